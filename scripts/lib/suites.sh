@@ -1,0 +1,134 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2154 # scripts/test and the library set the variables
+# The test suites. To add one, write a function suite_NAME and put NAME in a list below.
+#
+# A suite runs in a subshell under `set -e`, in an empty directory that the server's user owns, and
+# fails by its exit status. Its TAP lines ("ok 1", "not ok 2") are counted as tests; without any it
+# counts as one. The *.log, *.diffs and *.out files that it leaves are kept.
+
+# shellcheck disable=SC2034 # scripts/test uses these
+{
+    # These run once, with no server.
+    STANDALONE_SUITES=(lint no-nvcc)
+    # These run for each PostgreSQL version, with the extension staged in $server_bin.
+    SERVER_SUITES=(unit regress isolation tap sanitizer)
+}
+
+# A hung test must fail, not stall the run.
+time_limit=(timeout --verbose --foreground --kill-after 10 "${PENSTOCK_TEST_TIMEOUT:-600}")
+
+# select_tests FILE...: sets $tests to the names, without folder or suffix, that match --only.
+select_tests() {
+    local file name
+    tests=()
+    for file; do
+        name=$(basename "${file%.*}")
+        # shellcheck disable=SC2053 # it is a pattern
+        [[ $name == pg_penstock--* || $name != $only ]] || tests+=("$name")
+    done
+    ((${#tests[@]})) || die "no test of this suite matches \"$only\""
+}
+
+# Copies parts of the repository to ./input, where the server's user can read them.
+stage_inputs() {
+    mkdir -p input
+    cp -r "$@" input
+    chmod -R a+rX input
+}
+
+suite_lint() {
+    "$REPO/scripts/lint"
+}
+
+suite_no-nvcc() {
+    use_version "${versions[0]}"
+    use_build_variant no-nvcc WERROR=1 NVCC=
+    run_make
+}
+
+suite_unit() {
+    local name status=0
+    using_bundle || run_make unit
+    select_tests "$REPO"/test/unit/test_*.c
+    for name in "${tests[@]}"; do
+        CMOCKA_MESSAGE_OUTPUT=TAP "${time_limit[@]}" "$build_dir/test/unit/$name" || status=1
+    done
+    return $status
+}
+
+# run_pg_regress PROGRAM EXPECTED_DIR: runs $tests from ./input against a new cluster.
+run_pg_regress() {
+    local program expected=$2 name status=0
+    program=$SANDBOX/server$(pgxs_test_dir "$pg_config")/$1
+    mkdir -p input/expected
+    for name in "${tests[@]}"; do
+        # pg_regress gives up on the whole run when a new test has no expected file yet.
+        touch "input/expected/$name.out"
+    done
+    start_cluster "$PWD/data" "$PWD/server.log" penstock.device="$device"
+    as_server_user "${time_limit[@]}" "$program" --bindir="$server_bin" --inputdir=input \
+        --outputdir=. --encoding=UTF8 "${tests[@]}" || status=1
+    stop_cluster
+    if [[ -n $accept ]]; then
+        mkdir -p "$expected"
+        cp results/*.out "$expected"
+        echo "Accepted: $expected now holds this output"
+    fi
+    return $status
+}
+
+suite_regress() {
+    select_tests "$REPO"/sql/*.sql
+    mapfile -t tests < <(printf '%s\n' setup "${tests[@]}" | awk '!seen[$0]++')
+    stage_inputs "$REPO/sql" "$REPO/expected"
+    run_pg_regress regress/pg_regress "$REPO/expected"
+}
+
+suite_isolation() {
+    select_tests "$REPO"/test/isolation/specs/*.spec
+    stage_inputs "$REPO"/test/isolation/*
+    run_pg_regress isolation/pg_isolation_regress "$REPO/test/isolation/expected"
+}
+
+suite_tap() {
+    local modules
+    select_tests "$REPO"/test/t/*.pl
+    tests=("${tests[@]/#/input/test/t/}")
+    modules=$(tap_module_dir)
+    stage_inputs "$REPO/test" "$modules"
+    # Version 15's modules read TESTDIR, later ones TESTDATADIR and TESTLOGDIR.
+    as_server_user PATH="$server_bin:$PATH" PENSTOCK_DEVICE="$device" \
+        TESTDIR="$PWD" TESTDATADIR="$PWD/tmp_check" TESTLOGDIR="$PWD/tmp_check/log" \
+        PG_REGRESS="$SANDBOX/server$(pgxs_test_dir "$pg_config")/regress/pg_regress" \
+        "${time_limit[@]}" prove --verbose -I "$PWD/input/perl" -I "$PWD/input/test/perl" \
+        "${tests[@]/%/.pl}"
+}
+
+# The engine outlives pg_ctl stop by a moment, and the sanitizer writes its summary after that.
+check_sanitizer_logs() {
+    local logs=(sanitizer.*.log) log deadline=$((SECONDS + 30))
+    ((${#logs[@]})) || die "compute-sanitizer wrote no log: the engine never ran under it"
+    for log in "${logs[@]}"; do
+        until grep -q 'ERROR SUMMARY' "$log" || ((SECONDS > deadline)); do
+            sleep 0.2
+        done
+        head -n 60 "$log"
+        grep -q 'ERROR SUMMARY' "$log" || die "$log has no ERROR SUMMARY"
+        grep -q 'ERROR SUMMARY: 0 errors' "$log" || die "compute-sanitizer found errors"
+    done
+    echo "ok 1 - compute-sanitizer is clean"
+}
+
+suite_sanitizer() {
+    local engine=$server_lib/penstock-engine
+    mv "$engine" "$engine.real"
+    # shellcheck disable=SC2064 # the local is gone by the time the trap runs
+    trap "mv '$engine.real' '$engine'" EXIT
+    cat >"$engine" <<WRAPPER
+#!/bin/sh
+exec '$(command -v compute-sanitizer)' --log-file "$PWD/sanitizer.\$\$.log" '$engine.real' "\$@"
+WRAPPER
+    chmod 755 "$engine"
+    suite_regress
+    check_sanitizer_logs
+}
