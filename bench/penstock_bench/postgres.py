@@ -1,0 +1,105 @@
+"""The cluster under test, reached through libpq's environment variables."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psycopg
+
+from . import BenchmarkError
+from .answers import Rows
+from .paths import PenstockPath
+from .plans import Plan
+from .processes import CORES
+
+STOCK_SETTINGS = {
+    "penstock.mode": "off",
+    # Whatever --set does to our paths, stock keeps every core: the leader and these.
+    "max_parallel_workers_per_gather": str(CORES - 1),
+}
+
+
+def penstock_settings(path: PenstockPath) -> dict[str, str]:
+    return {
+        "penstock.device": path.device,
+        "penstock.read_path": path.read_path,
+        # auto_explain sends the plan of the very run that was timed, and saves a second pass.
+        "session_preload_libraries": "auto_explain",
+        "auto_explain.log_min_duration": "0",
+        "auto_explain.log_analyze": "on",
+        "auto_explain.log_timing": "off",
+        "auto_explain.log_format": "json",
+        "auto_explain.log_level": "notice",
+    }
+
+
+class Session:
+    def __init__(self, settings: dict[str, str] | None = None) -> None:
+        options = " ".join(f"-c {name}={value}" for name, value in (settings or {}).items())
+        self._connection = psycopg.connect(options=options, autocommit=True, prepare_threshold=None)
+        self._connection.add_notice_handler(self._on_notice)
+        self._plan_text: str | None = None
+
+    def _on_notice(self, notice: psycopg.errors.Diagnostic) -> None:
+        _, is_plan, text = (notice.message_primary or "").partition("plan:\n")
+        if is_plan:
+            self._plan_text = text
+
+    def __enter__(self) -> "Session":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._connection.close()
+
+    def run(self, statement: str) -> Rows:
+        self._plan_text = None
+        cursor = self._connection.execute(statement)
+        return cursor.fetchall() if cursor.description else []
+
+    def value(self, statement: str) -> Any:  # noqa: ANN401 - the statement decides the type
+        return self.run(statement)[0][0]
+
+    def last_plan(self) -> Plan:
+        if self._plan_text is None:
+            raise BenchmarkError("auto_explain sent no plan")
+        plan: Plan = json.loads(self._plan_text)["Plan"]
+        return plan
+
+
+@dataclass(frozen=True)
+class Server:
+    version: str
+    data_directory: Path
+    postmaster_pid: int
+    settings: dict[str, str]
+
+
+def describe_server(session: Session) -> Server:
+    data_directory = Path(session.value("SHOW data_directory"))
+    settings = session.run(
+        "SELECT name, current_setting(name) FROM pg_settings"
+        " WHERE sourcefile LIKE '%.auto.conf' OR name LIKE 'penstock.%'"
+    )
+    return Server(
+        version=session.value("SHOW server_version"),
+        data_directory=data_directory,
+        postmaster_pid=int((data_directory / "postmaster.pid").read_text().split()[0]),
+        settings={str(name): str(value) for name, value in settings},
+    )
+
+
+@dataclass(frozen=True)
+class Heap:
+    files: list[Path]
+    size: int
+    all_visible_blocks: int
+
+
+def describe_lineitem(session: Session, server: Server) -> Heap:
+    first = server.data_directory / session.value("SELECT pg_relation_filepath('lineitem')")
+    later = sorted(first.parent.glob(f"{first.name}.*"), key=lambda file: int(file.suffix[1:]))
+    visible = session.value("SELECT relallvisible FROM pg_class WHERE oid = 'lineitem'::regclass")
+    if visible == 0:
+        raise BenchmarkError("vacuum marked no block of lineitem all-visible")
+    return Heap([first, *later], session.value("SELECT pg_relation_size('lineitem')"), visible)
