@@ -23,7 +23,7 @@ unpack_archive() {
     fi
 }
 
-# Takes the place of need_packages, need_python_tools, use_version and run_make.
+# Takes the place of need_packages, use_version and run_make.
 use_bundle() {
     [[ -f $BUNDLE/sources.id ]] || die "there is no bundle in $BUNDLE; make one with scripts/bundle"
     [[ $(source_fingerprint) == "$(<"$BUNDLE/sources.id")" ]] ||
@@ -42,6 +42,14 @@ use_bundle() {
     use_pg_config "$UNPACKED/postgresql/bin/pg_config"
     # shellcheck disable=SC2034 # the entry points use it
     build_dir=$UNPACKED/build
+}
+
+# Takes the place of need_python_tools.
+use_bundled_python_tools() {
+    local wanted
+    wanted=$(<"$UNPACKED/python/version")
+    [[ $(python3 --version) == "Python $wanted."* ]] ||
+        die "the bundle is for Python $wanted, not $(python3 --version); see scripts/bundle --python"
     export PYTHONPATH=$UNPACKED/python PATH=$UNPACKED/python/bin:$PATH
 }
 

@@ -111,7 +111,8 @@ how_to_get_version() {
 
 # Makes a pg_config the one that later builds and sandboxes use.
 use_pg_config() {
-    pg_config=$(realpath "$1")
+    # Debian's /usr/bin/pg_config is a wrapper, and two names for one server would force rebuilds.
+    pg_config=$("$1" --bindir)/pg_config
     pg_major=$(major_version "$pg_config")
     build_dir=$BUILD/pg$pg_major
     make_flags=(WERROR=1)

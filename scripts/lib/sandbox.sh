@@ -94,6 +94,8 @@ start_cluster() {
     [[ -f $data/PG_VERSION ]] ||
         quietly as_server_user env -C / "$server_bin/initdb" -D "$data" -U postgres --auth=trust \
             --encoding=UTF8 --no-locale --data-checksums --no-sync
+    [[ $(<"$data/PG_VERSION") == "$pg_major" ]] ||
+        die "$data belongs to PostgreSQL $(<"$data/PG_VERSION"), and this is $pg_major"
     for setting in listen_addresses= unix_socket_directories="$PGHOST" port="$PGPORT" fsync=off \
         shared_preload_libraries=pg_penstock "${@:3}"; do
         value=${setting#*=}

@@ -104,6 +104,10 @@ suite_tap() {
         "${tests[@]/%/.pl}"
 }
 
+find_sanitizer() {
+    PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin command -v compute-sanitizer
+}
+
 # The engine outlives pg_ctl stop by a moment, and the sanitizer writes its summary after that.
 check_sanitizer_logs() {
     local logs=(sanitizer.*.log) log deadline=$((SECONDS + 30))
@@ -126,7 +130,7 @@ suite_sanitizer() {
     trap "mv '$engine.real' '$engine'" EXIT
     cat >"$engine" <<WRAPPER
 #!/bin/sh
-exec '$(command -v compute-sanitizer)' --log-file "$PWD/sanitizer.\$\$.log" '$engine.real' "\$@"
+exec '$(find_sanitizer)' --log-file "$PWD/sanitizer.\$\$.log" '$engine.real' "\$@"
 WRAPPER
     chmod 755 "$engine"
     suite_regress
