@@ -1,0 +1,95 @@
+# Options, besides PGXS's own (PG_CONFIG, DESTDIR):
+#   NVCC=path   the CUDA compiler; found on PATH, and empty builds without GPU kernels
+#   WERROR=1    warnings are errors
+
+PG_CONFIG ?= pg_config
+NVCC ?= $(shell command -v nvcc)
+NVCC_ARCH ?= -arch=all-major
+
+top := $(patsubst %/,%,$(dir $(lastword $(MAKEFILE_LIST))))
+sources = $(patsubst $(top)/%,%,$(sort $(wildcard $(addprefix $(top)/,$(1)))))
+stems = $(basename $(notdir $(call sources,$(1))))
+
+WARNINGS = -Wall -Wextra $(if $(WERROR),-Werror)
+
+# The extension
+
+EXTENSION = pg_penstock
+MODULE_big = pg_penstock
+DATA = $(call sources,sql/pg_penstock--*.sql)
+OBJS = $(patsubst %.c,%.o,$(call sources,src/pg/*.c src/protocol/*.c))
+PG_CPPFLAGS = -I$(top)/src -MMD -MP
+# Hooks and callbacks have fixed signatures, and the server's headers have unused parameters too.
+PG_CFLAGS = $(WARNINGS) -Wno-unused-parameter -Wno-declaration-after-statement
+REGRESS = setup $(filter-out setup pg_penstock--%,$(call stems,sql/*.sql))
+REGRESS_OPTS = --encoding=UTF8
+ISOLATION = $(call stems,test/isolation/specs/*.spec)
+ISOLATION_OPTS = --inputdir=$(top)/test/isolation --outputdir=output_iso
+EXTRA_CLEAN = obj penstock-engine $(UNIT_TESTS) $(OBJS:.o=.d)
+
+# Nothing here is worth inlining into JIT-compiled queries, so clang is not needed.
+override with_llvm = no
+
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+ifeq ($(wildcard $(PGXS)),)
+$(error PostgreSQL's server headers are missing: install postgresql-server-dev-NN, or set PG_CONFIG)
+endif
+include $(PGXS)
+
+$(OBJS): | objdirs
+.PHONY: objdirs
+objdirs:
+	@mkdir -p $(sort $(dir $(OBJS)))
+
+# The executables, which share no flags or headers with PostgreSQL
+
+TOOL_CFLAGS ?= -O3 -g
+tool_flags = -std=gnu11 -D_GNU_SOURCE -I$(top)/src -MMD -MP -pthread -fno-strict-aliasing \
+	-ffp-contract=off -fno-math-errno -fno-trapping-math $(WARNINGS) $(TOOL_CFLAGS)
+objects = $(patsubst %.c,obj/%.o,$(call sources,$(1)))
+
+LIBRARY_OBJS = $(call objects,src/protocol/*.c src/kernels/*.c src/storage/*.c)
+ENGINE_OBJS = $(call objects,src/engine/*.c) obj/gpu_image$(if $(NVCC),,_empty).o
+UNIT_TESTS = $(basename $(call sources,test/unit/test_*.c))
+
+all: penstock-engine
+
+obj/%.o: %.c | libraries
+	@mkdir -p $(@D)
+	$(CC) $(tool_flags) -c -o $@ $<
+
+# No fused multiply-add: floats must round as PostgreSQL's do.
+obj/kernels.fatbin: src/kernels/gpu.cu $(call sources,src/kernels/*.h src/protocol/*.h)
+	@mkdir -p $(@D)
+	$(NVCC) $(NVCC_ARCH) --fatbin --fmad=false -lineinfo -I$(top)/src \
+		$(if $(WERROR),-Werror all-warnings) -o $@ $<
+
+obj/gpu_image.o: src/engine/gpu_image.S obj/kernels.fatbin
+	$(CC) -DGPU_IMAGE='"obj/kernels.fatbin"' -c -o $@ $<
+
+obj/gpu_image_empty.o: src/engine/gpu_image.S
+	@mkdir -p $(@D)
+	$(CC) -c -o $@ $<
+
+penstock-engine: $(ENGINE_OBJS) $(LIBRARY_OBJS)
+	$(CC) $(tool_flags) -o $@ $^ -luring -ldl -lm
+
+$(UNIT_TESTS): test/unit/%: obj/test/unit/%.o $(LIBRARY_OBJS)
+	@mkdir -p $(@D)
+	$(CC) $(tool_flags) -o $@ $^ -luring -lcmocka -lm
+
+.PHONY: libraries unit install-engine uninstall-engine
+libraries:
+	@pkg-config --exists liburing || { echo "liburing is missing: install liburing-dev and pkg-config" >&2; exit 1; }
+
+unit: $(UNIT_TESTS)
+
+install: install-engine
+install-engine: penstock-engine installdirs
+	$(INSTALL_PROGRAM) $< '$(DESTDIR)$(pkglibdir)/'
+
+uninstall: uninstall-engine
+uninstall-engine:
+	rm -f '$(DESTDIR)$(pkglibdir)/penstock-engine'
+
+-include $(OBJS:.o=.d) $(wildcard obj/*/*/*.d)

@@ -1,0 +1,123 @@
+#include "engine/host.h"
+
+#include <limits.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+static void log_line(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
+
+static void log_line(const char *format, va_list arguments)
+{
+    char line[512];
+
+    vsnprintf(line, sizeof(line), format, arguments);
+    dprintf(STDOUT_FILENO, "%s\n", line);
+}
+
+void host_log(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    log_line(format, arguments);
+    va_end(arguments);
+}
+
+void host_fail(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    log_line(format, arguments);
+    va_end(arguments);
+    _exit(EXIT_FAILURE);
+}
+
+void *host_allocate(size_t bytes)
+{
+    void *memory = calloc(1, bytes);
+
+    if (!memory)
+        host_fail("out of memory for %zu bytes", bytes);
+    return memory;
+}
+
+uint64_t host_now_ns(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+/* The first two numbers in a file; zero where there is none, as in a limit of "max". */
+static void read_numbers(const char *directory, const char *name, uint64_t numbers[2])
+{
+    char path[PATH_MAX + 32];
+    char text[64] = "";
+    char *rest;
+
+    snprintf(path, sizeof(path), "%s/%s", directory, name);
+
+    FILE *file = fopen(path, "re");
+    if (file) {
+        if (!fgets(text, sizeof(text), file))
+            text[0] = '\0';
+        fclose(file);
+    }
+    numbers[0] = strtoull(text, &rest, 10);
+    numbers[1] = strtoull(rest, NULL, 10);
+}
+
+/* Lowers `limit` to the tightest "amount [period]" from our cgroup (version 2) up to the root. */
+static uint64_t cgroup_limit(const char *name, uint64_t limit)
+{
+    char directory[PATH_MAX] = "/sys/fs/cgroup";
+    char line[PATH_MAX - 32];
+    FILE *groups = fopen("/proc/self/cgroup", "re");
+
+    while (groups && fgets(line, sizeof(line), groups))
+        if (strncmp(line, "0::", 3) == 0)
+            snprintf(directory, sizeof(directory), "/sys/fs/cgroup%.*s",
+                     (int)strcspn(line + 3, "\n"), line + 3);
+    if (groups)
+        fclose(groups);
+
+    for (char *slash; (slash = strrchr(directory, '/')); *slash = '\0') {
+        uint64_t numbers[2];
+
+        read_numbers(directory, name, numbers);
+
+        uint64_t amount = numbers[1] ? (numbers[0] + numbers[1] - 1) / numbers[1] : numbers[0];
+        if (amount > 0 && amount < limit)
+            limit = amount;
+    }
+    return limit;
+}
+
+unsigned host_cpus(void)
+{
+    cpu_set_t allowed;
+    bool known = sched_getaffinity(0, sizeof(allowed), &allowed) == 0;
+
+    return (unsigned)cgroup_limit("cpu.max", known ? (uint64_t)CPU_COUNT(&allowed) : CPU_SETSIZE);
+}
+
+uint64_t host_memory_bytes(void)
+{
+    return cgroup_limit("memory.max", (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize());
+}
+
+uint64_t host_resident_bytes(void)
+{
+    uint64_t pages[2];
+
+    read_numbers("/proc/self", "statm", pages);
+    return pages[1] * (uint64_t)getpagesize();
+}

@@ -1,0 +1,22 @@
+/* The engine's process: its log, its clock, and what the machine and its cgroup allow it. */
+#ifndef PENSTOCK_ENGINE_HOST_H
+#define PENSTOCK_ENGINE_HOST_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* One line on standard output, which the supervisor copies to the server log. */
+void host_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Logs and exits. The supervisor starts another engine, and scans finish without this one. */
+_Noreturn void host_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Zeroed memory; running out is fatal. */
+void *host_allocate(size_t bytes);
+
+uint64_t host_now_ns(void);
+unsigned host_cpus(void);
+uint64_t host_memory_bytes(void);
+uint64_t host_resident_bytes(void);
+
+#endif

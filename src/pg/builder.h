@@ -1,0 +1,36 @@
+/* Assembles a program, and turns PostgreSQL's values and tuple descriptors into its formats. */
+#ifndef PENSTOCK_PG_BUILDER_H
+#define PENSTOCK_PG_BUILDER_H
+
+#include "postgres.h"
+
+#include "access/tupdesc.h"
+#include "lib/stringinfo.h"
+#include "nodes/primnodes.h"
+
+#include "protocol/program.h"
+
+typedef struct Builder {
+    StringInfoData instructions;
+    StringInfoData constants;
+    StringInfoData data;
+} Builder;
+
+void builder_init(Builder *builder);
+void builder_add_instruction(Builder *builder, struct ps_instruction instruction);
+
+/* Returns the constant's number. With no `value` it is undecided. */
+int builder_add_constant(Builder *builder, const Const *value, enum ps_class value_class);
+
+/* Adds non-NULL Consts in the order that set operators search, and returns the first's number. */
+int builder_add_set(Builder *builder, List *values, enum ps_class value_class, bool unpadded);
+
+/* Whether the program is still within the limits of the format. */
+bool builder_fits(const Builder *builder);
+
+/* `outputs` has an enum ps_output for each attribute. Returns NULL if the program is too large. */
+struct ps_program *builder_finish(Builder *builder, TupleDesc descriptor, const uint8 *outputs);
+
+uint8 attribute_align_mask(Form_pg_attribute attribute);
+
+#endif

@@ -1,0 +1,114 @@
+/* Every difference between the supported versions of PostgreSQL. */
+#ifndef PENSTOCK_PG_COMPAT_H
+#define PENSTOCK_PG_COMPAT_H
+
+#include "postgres.h"
+
+#include "commands/explain.h"
+#include "pgstat.h"
+#include "storage/buf_internals.h"
+#include "storage/bufmgr.h"
+#include "utils/pg_locale.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "protocol/result.h"
+
+#if PG_VERSION_NUM < 150000
+#error "pg_penstock needs PostgreSQL 15 or later"
+#endif
+#if PG_VERSION_NUM >= 190000
+#error "PostgreSQL 19 sets visibility-map bits differently: see docs/architecture.md first"
+#endif
+#if BLCKSZ != 8192 || MAXIMUM_ALIGNOF != 8 || defined(WORDS_BIGENDIAN)
+#error "pg_penstock needs 8 kB pages on a 64-bit little-endian machine"
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#endif
+
+static inline void compat_buffer_tag(BufferTag *tag, Relation relation, BlockNumber block)
+{
+#if PG_VERSION_NUM >= 160000
+    InitBufferTag(tag, &relation->rd_locator, MAIN_FORKNUM, block);
+#else
+    INIT_BUFFERTAG(*tag, relation->rd_node, MAIN_FORKNUM, block);
+#endif
+}
+
+static inline bool compat_tag_is_in_heap(const BufferTag *tag, Relation relation)
+{
+#if PG_VERSION_NUM >= 160000
+    return BufTagMatchesRelFileLocator(tag, &relation->rd_locator) && tag->forkNum == MAIN_FORKNUM;
+#else
+    return RelFileNodeEquals(tag->rnode, relation->rd_node) && tag->forkNum == MAIN_FORKNUM;
+#endif
+}
+
+/* The first segment of a permanent relation, in palloc'd memory. */
+static inline char *compat_heap_path(Relation relation)
+{
+#if PG_VERSION_NUM >= 180000
+    return pstrdup(relpathperm(relation->rd_locator, MAIN_FORKNUM).str);
+#elif PG_VERSION_NUM >= 160000
+    return relpathperm(relation->rd_locator, MAIN_FORKNUM);
+#else
+    return relpathperm(relation->rd_node, MAIN_FORKNUM);
+#endif
+}
+
+static inline bool compat_snapshots_expire(void)
+{
+#if PG_VERSION_NUM >= 170000
+    return false;
+#else
+    return old_snapshot_threshold >= 0;
+#endif
+}
+
+static inline void compat_check_snapshot_age(Snapshot snapshot, Relation relation, Page page)
+{
+#if PG_VERSION_NUM < 170000
+    TestForOldSnapshot(snapshot, relation, page);
+#endif
+}
+
+static inline void compat_count_tuples_returned(Relation relation, uint32 tuples)
+{
+    if (!pgstat_should_count_relation(relation))
+        return;
+#if PG_VERSION_NUM >= 160000
+    relation->pgstat_info->counts.tuples_returned += tuples;
+#else
+    relation->pgstat_info->t_counts.t_tuples_returned += tuples;
+#endif
+}
+
+static inline bool compat_collation_is_bytewise(Oid collation)
+{
+#if PG_VERSION_NUM >= 180000
+    return pg_newlocale_from_collation(collation)->collate_is_c;
+#else
+    return lc_collate_is_c(collation);
+#endif
+}
+
+static inline uint32 compat_engine_wait_event(void)
+{
+#if PG_VERSION_NUM >= 170000
+    static uint32 event;
+
+    if (!event)
+        event = WaitEventExtensionNew("PenstockEngine");
+    return event;
+#else
+    return PG_WAIT_EXTENSION;
+#endif
+}
+
+#endif

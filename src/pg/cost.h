@@ -1,0 +1,26 @@
+/* The cost model. */
+#ifndef PENSTOCK_PG_COST_H
+#define PENSTOCK_PG_COST_H
+
+#include "postgres.h"
+
+#include "nodes/pathnodes.h"
+
+typedef struct ScanEstimate {
+    Cost startup;
+    Cost engine;  /* the same however many processes feed it */
+    Cost backend; /* shared among parallel processes */
+} ScanEstimate;
+
+/* False where a path that is already known, or a table's size, rules an offloaded scan out. */
+bool cost_could_win(const RelOptInfo *rel);
+
+/* `on_device` is the part of the relation's restrictions that would be offloaded. */
+void cost_estimate(ScanEstimate *estimate, PlannerInfo *root, RelOptInfo *rel, List *on_device,
+                   bool permanent);
+void cost_scan(Path *path, const ScanEstimate *estimate);
+
+/* The part of that cost which is for reading pages. */
+Cost cost_of_reading(const RelOptInfo *rel);
+
+#endif

@@ -1,0 +1,238 @@
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "catalog/catalog.h"
+#include "jit/jit.h"
+#include "nodes/extensible.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/planner.h"
+#include "optimizer/prep.h"
+#include "utils/rel.h"
+
+#include "pg/compile.h"
+#include "pg/cost.h"
+#include "pg/planner.h"
+#include "pg/scan.h"
+#include "pg/settings.h"
+#include "pg/shared.h"
+
+static set_rel_pathlist_hook_type next_pathlist_hook;
+static planner_hook_type next_planner_hook;
+
+/* Of the plan being made, the cost of work that the backend does not do. */
+static Cost offloaded_cost;
+
+/* xmin, cmin, xmax and cmax, which the engine does not return. */
+static bool uses_transaction_columns(Node *node, Index relid)
+{
+    Bitmapset *columns = NULL;
+
+    pull_varattnos(node, relid, &columns);
+    for (int column = MaxCommandIdAttributeNumber; column <= MinTransactionIdAttributeNumber;
+         column++)
+        if (bms_is_member(column - FirstLowInvalidHeapAttributeNumber, columns))
+            return true;
+    return false;
+}
+
+static bool is_plain_heap(Oid relation_oid, bool *permanent)
+{
+    Relation relation = table_open(relation_oid, NoLock);
+    bool plain = relation->rd_tableam == GetHeapamTableAmRoutine() && !IsSystemRelation(relation);
+
+    *permanent = RelationIsPermanent(relation);
+    table_close(relation, NoLock);
+    return plain;
+}
+
+/* Rows that are locked or changed need their buffer, and rechecks under EvalPlanQual. */
+static bool is_only_read(const PlannerInfo *root, Index relid)
+{
+    return !bms_is_member((int)relid, root->all_result_relids) &&
+           !get_plan_rowmark(root->rowMarks, relid);
+}
+
+static bool can_scan(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry,
+                     bool *permanent)
+{
+    ListCell *cell;
+
+    if (entry->rtekind != RTE_RELATION || entry->inh || entry->tablesample || IS_DUMMY_REL(rel) ||
+        !is_only_read(root, rel->relid) || !bms_is_empty(rel->lateral_relids) ||
+        !is_plain_heap(entry->relid, permanent) ||
+        uses_transaction_columns((Node *)rel->reltarget->exprs, rel->relid))
+        return false;
+    foreach(cell, rel->baserestrictinfo) {
+        Expr *clause = lfirst_node(RestrictInfo, cell)->clause;
+
+        if (IsA(clause, CurrentOfExpr) || uses_transaction_columns((Node *)clause, rel->relid))
+            return false;
+    }
+    return true;
+}
+
+/*
+ * The device's clauses run before all of PostgreSQL's. So one may not overtake a volatile clause,
+ * nor, unless it is leakproof, one of a lower security level: EXPLAIN's counts would leak.
+ */
+static List *device_clauses(List *restrictions)
+{
+    List *compilable = NIL;
+    List *chosen = NIL;
+    Index lowest_local_level = UINT_MAX;
+    bool after_volatile = false;
+    ListCell *cell;
+
+    foreach(cell, restrictions) {
+        RestrictInfo *restriction = lfirst(cell);
+
+        if (restriction->pseudoconstant)
+            continue;
+        if (!after_volatile && !compile_refusal(restriction->clause))
+            compilable = lappend(compilable, restriction);
+        else
+            lowest_local_level = Min(lowest_local_level, restriction->security_level);
+        after_volatile |= contain_volatile_functions((Node *)restriction);
+    }
+    foreach(cell, compilable) {
+        RestrictInfo *restriction = lfirst(cell);
+
+        if (restriction->leakproof || restriction->security_level <= lowest_local_level)
+            chosen = lappend(chosen, restriction);
+    }
+    return chosen;
+}
+
+static Plan *make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *target_list,
+                       List *restrictions, List *children)
+{
+    CustomScan *scan = makeNode(CustomScan);
+    List *on_device = device_clauses(restrictions);
+    ListCell *cell;
+
+    scan->scan.plan.targetlist = target_list;
+    scan->scan.scanrelid = rel->relid;
+    scan->flags = path->flags;
+    scan->methods = &penstock_scan_methods;
+    foreach(cell, restrictions) {
+        RestrictInfo *restriction = lfirst(cell);
+        bool offloaded = list_member_ptr(on_device, restriction);
+        List **clauses = offloaded ? &scan->custom_exprs : &scan->scan.plan.qual;
+
+        if (restriction->pseudoconstant)
+            continue;
+        *clauses = lappend(*clauses, restriction->clause);
+        scan->custom_private = lappend_int(scan->custom_private, offloaded);
+    }
+    offloaded_cost += cost_of_reading(rel);
+    return &scan->scan.plan;
+}
+
+static const CustomPathMethods path_methods = {
+    .CustomName = PENSTOCK_SCAN_NAME,
+    .PlanCustomPath = make_plan,
+};
+
+static Path *make_path(PlannerInfo *root, RelOptInfo *rel, const ScanEstimate *estimate,
+                       int workers)
+{
+    CustomPath *path = makeNode(CustomPath);
+
+    path->path.pathtype = T_CustomScan;
+    path->path.parent = rel;
+    path->path.pathtarget = rel->reltarget;
+    path->path.parallel_aware = workers > 0;
+    path->path.parallel_safe = rel->consider_parallel;
+    path->path.parallel_workers = workers;
+    path->flags = CUSTOMPATH_SUPPORT_PROJECTION | CUSTOMPATH_SUPPORT_BACKWARD_SCAN;
+    path->methods = &path_methods;
+    cost_scan(&path->path, estimate);
+    return &path->path;
+}
+
+static void add_paths(PlannerInfo *root, RelOptInfo *rel, bool permanent)
+{
+    ScanEstimate estimate;
+    List *steady = NIL;
+    ListCell *cell;
+
+    /* The clauses are not in their final order yet, which puts volatile ones late, as a rule. */
+    foreach(cell, rel->baserestrictinfo)
+        if (!contain_volatile_functions(lfirst(cell)))
+            steady = lappend(steady, lfirst(cell));
+
+    List *on_device = device_clauses(steady);
+    if (penstock_settings.mode == MODE_FORCE) {
+        rel->pathlist = NIL;
+        rel->partial_pathlist = NIL;
+    } else if (!on_device) {
+        return;
+    }
+    cost_estimate(&estimate, root, rel, on_device, permanent);
+    add_path(rel, make_path(root, rel, &estimate, 0));
+
+    int workers = rel->consider_parallel ? compute_parallel_worker(rel, rel->pages, -1,
+                                                                   max_parallel_workers_per_gather)
+                                         : 0;
+    if (workers > 0)
+        add_partial_path(rel, make_path(root, rel, &estimate, workers));
+}
+
+/* Cheap enough to run on every table of every query. */
+static bool worth_considering(const RelOptInfo *rel)
+{
+    if (penstock_settings.mode != MODE_AUTO)
+        return penstock_settings.mode == MODE_FORCE;
+    return enable_seqscan && rel->baserestrictinfo && cost_could_win(rel) &&
+           (penstock_settings.device != DEVICE_AUTO || shared_engine_state() <= ENGINE_RUNNING);
+}
+
+static void consider_relation(PlannerInfo *root, RelOptInfo *rel, Index relid, RangeTblEntry *entry)
+{
+    bool permanent;
+
+    if (next_pathlist_hook)
+        next_pathlist_hook(root, rel, relid, entry);
+    if ((entry->relkind == RELKIND_RELATION || entry->relkind == RELKIND_MATVIEW) &&
+        worth_considering(rel) && can_scan(root, rel, entry, &permanent))
+        add_paths(root, rel, permanent);
+}
+
+/* JIT compilation is chosen by cost, and cannot speed up the engine's share of it. */
+static void reconsider_jit(PlannedStmt *statement, Cost backend_cost)
+{
+    if (backend_cost <= jit_above_cost)
+        statement->jitFlags = PGJIT_NONE;
+    if (backend_cost <= jit_optimize_above_cost)
+        statement->jitFlags &= ~PGJIT_OPT3;
+    if (backend_cost <= jit_inline_above_cost)
+        statement->jitFlags &= ~PGJIT_INLINE;
+}
+
+static PlannedStmt *plan_query(Query *query, const char *text, int options, ParamListInfo params)
+{
+    Cost outer_cost = offloaded_cost; /* planning can run queries */
+
+    offloaded_cost = 0;
+
+    PlannedStmt *statement =
+        (next_planner_hook ? next_planner_hook : standard_planner)(query, text, options, params);
+    if (offloaded_cost > 0)
+        reconsider_jit(statement, Max(statement->planTree->total_cost - offloaded_cost, 1));
+    offloaded_cost = outer_cost;
+    return statement;
+}
+
+void planner_install_hooks(void)
+{
+    RegisterCustomScanMethods(&penstock_scan_methods);
+    next_pathlist_hook = set_rel_pathlist_hook;
+    set_rel_pathlist_hook = consider_relation;
+    next_planner_hook = planner_hook;
+    planner_hook = plan_query;
+}

@@ -1,0 +1,73 @@
+#include "postgres.h"
+
+#include "utils/guc.h"
+
+#include "pg/settings.h"
+
+Settings penstock_settings = {
+    .mode = MODE_AUTO,
+    .device = DEVICE_AUTO,
+    .read_path = PS_READ_AUTO,
+    .chunk_blocks = PS_CHUNK_PAGES,
+};
+
+static const struct config_enum_entry modes[] = {
+    {"auto", MODE_AUTO, false}, {"off", MODE_OFF, false},  {"force", MODE_FORCE, false},
+    {"on", MODE_AUTO, true},    {"true", MODE_AUTO, true}, {"false", MODE_OFF, true},
+    {NULL, 0, false},
+};
+
+/* These two are indexed by value. */
+static const struct config_enum_entry devices[] = {
+    {"cpu", PS_DEVICE_CPU, false},
+    {"gpu", PS_DEVICE_GPU, false},
+    {"auto", DEVICE_AUTO, false},
+    {NULL, 0, false},
+};
+
+static const struct config_enum_entry read_paths[] = {
+    {"auto", PS_READ_AUTO, false},
+    {"p2p", PS_READ_P2P, false},
+    {"direct", PS_READ_DIRECT, false},
+    {"page_cache", PS_READ_PAGE_CACHE, false},
+    {NULL, 0, false},
+};
+
+const char *device_name(int device)
+{
+    return devices[device].name;
+}
+
+const char *read_path_name(int read_path)
+{
+    return read_paths[read_path].name;
+}
+
+static void define_enum(const char *name, const char *description, int *value,
+                        const struct config_enum_entry *options)
+{
+    DefineCustomEnumVariable(name, description, NULL, value, *value, options, PGC_USERSET,
+                             GUC_EXPLAIN, NULL, NULL, NULL);
+}
+
+void settings_define(void)
+{
+    Settings *settings = &penstock_settings;
+
+    define_enum("penstock.mode", "Offloads scans when that is cheaper, never, or always.",
+                &settings->mode, modes);
+    define_enum("penstock.device", "Selects the device that filters pages.", &settings->device,
+                devices);
+    define_enum("penstock.read_path", "Selects how the engine reads table files.",
+                &settings->read_path, read_paths);
+    DefineCustomIntVariable("penstock.chunk_size",
+                            "Sets the most table data in one request to the engine.", NULL,
+                            &settings->chunk_blocks, settings->chunk_blocks, 1, PS_CHUNK_PAGES,
+                            PGC_USERSET, GUC_UNIT_BLOCKS | GUC_EXPLAIN, NULL, NULL, NULL);
+    DefineCustomIntVariable("penstock.engine_threads",
+                            "Sets the number of threads that read and filter, for all sessions.",
+                            "0 means one for each CPU that the server may use, up to 16.",
+                            &settings->engine_threads, 0, 0, 256, PGC_POSTMASTER, 0, NULL, NULL,
+                            NULL);
+    MarkGUCPrefixReserved("penstock");
+}

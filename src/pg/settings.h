@@ -1,0 +1,29 @@
+/* The penstock.* settings. */
+#ifndef PENSTOCK_PG_SETTINGS_H
+#define PENSTOCK_PG_SETTINGS_H
+
+#include "protocol/message.h"
+
+enum {
+    MODE_OFF,
+    MODE_AUTO,
+    MODE_FORCE,
+};
+
+#define DEVICE_AUTO PS_DEVICE_COUNT
+
+typedef struct Settings {
+    int mode;
+    int device;    /* enum ps_device, or DEVICE_AUTO */
+    int read_path; /* enum ps_read_path */
+    int chunk_blocks;
+    int engine_threads;
+} Settings;
+
+extern Settings penstock_settings;
+
+void settings_define(void);
+const char *device_name(int device);
+const char *read_path_name(int read_path);
+
+#endif
