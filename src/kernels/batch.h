@@ -124,7 +124,7 @@ PS_FN struct value decode_varlena(struct stored stored)
 {
     uint8_t first = stored.bytes[0];
 
-    if (PS_LIKELY((first & 1) && first != TOAST_POINTER_HEADER))
+    if (PS_LIKELY(is_short_header(first)))
         return bytes_value(stored.bytes + 1, stored.length - 1);
     return first & 3 ? undecided() : bytes_value(stored.bytes + 4, stored.length - 4);
 }

@@ -33,6 +33,11 @@ PS_FN enum presence field_presence(const struct tuple_header *header, uint32_t a
     return FIELD_STORED;
 }
 
+PS_FN bool is_short_header(uint32_t first_byte)
+{
+    return (first_byte & 1) && (first_byte != TOAST_POINTER_HEADER);
+}
+
 /*
  * The field that follows offset `at`. Once one runs past `end`, so do all after it, and a walk
  * needs to check only the field that it uses.
@@ -45,10 +50,10 @@ PS_FN struct field field_at(const uint8_t *base, uint32_t at, uint32_t end, int3
     if (length != PS_VARLENA)
         return field;
 
-    at = at < end ? at : end;
+    at = min32(at, end);
     uint32_t first = base[at];
 
-    if (PS_LIKELY((first & 1) && first != TOAST_POINTER_HEADER)) {
+    if (PS_LIKELY(is_short_header(first))) {
         field.start = at;
         field.bytes = first >> 1;
     } else if (first == TOAST_POINTER_HEADER) {

@@ -56,6 +56,11 @@ PS_FN uint64_t load64(const uint8_t *at)
     return word;
 }
 
+PS_FN uint32_t min32(uint32_t a, uint32_t b)
+{
+    return a < b ? a : b;
+}
+
 PS_FN uint32_t align_up(uint32_t offset, uint32_t mask)
 {
     return (offset + mask) & ~mask;
