@@ -16,7 +16,7 @@ WARNINGS = -Wall -Wextra $(if $(WERROR),-Werror)
 
 EXTENSION = pg_penstock
 MODULE_big = pg_penstock
-DATA = $(call sources,sql/pg_penstock--*.sql)
+DATA_built = pg_penstock--0.1.sql
 OBJS = $(patsubst %.c,%.o,$(call sources,src/pg/*.c src/protocol/*.c))
 PG_CPPFLAGS = -I$(top)/src -MMD -MP
 # Hooks and callbacks have fixed signatures, and the server's headers have unused parameters too.
@@ -25,7 +25,7 @@ REGRESS = setup $(filter-out setup pg_penstock--%,$(call stems,sql/*.sql))
 REGRESS_OPTS = --encoding=UTF8
 ISOLATION = $(call stems,test/isolation/specs/*.spec)
 ISOLATION_OPTS = --inputdir=$(top)/test/isolation --outputdir=output_iso
-EXTRA_CLEAN = obj penstock-engine $(UNIT_TESTS) $(OBJS:.o=.d)
+EXTRA_CLEAN = obj penstock penstock-engine $(UNIT_TESTS) $(OBJS:.o=.d)
 
 # Nothing here is worth inlining into JIT-compiled queries, so clang is not needed.
 override with_llvm = no
@@ -35,6 +35,9 @@ ifeq ($(wildcard $(PGXS)),)
 $(error PostgreSQL's server headers are missing: install postgresql-server-dev-NN, or set PG_CONFIG)
 endif
 include $(PGXS)
+
+pg_penstock--0.1.sql: $(call sources,sql/install/*.sql)
+	cat $^ >$@
 
 $(OBJS): | objdirs
 .PHONY: objdirs
@@ -50,9 +53,12 @@ objects = $(patsubst %.c,obj/%.o,$(call sources,$(1)))
 
 LIBRARY_OBJS = $(call objects,src/protocol/*.c src/kernels/*.c src/storage/*.c)
 ENGINE_OBJS = $(call objects,src/engine/*.c) obj/gpu_image$(if $(NVCC),,_empty).o
+CLI_OBJS = $(call objects,src/cli/*.c src/engine/cuda.c src/engine/host.c)
+LIBRARIES = liburing libnvme json-c libpci
+LIBRARY_FLAGS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -ldl -lm
 UNIT_TESTS = $(basename $(call sources,test/unit/test_*.c))
 
-all: penstock-engine
+all: penstock penstock-engine
 
 obj/%.o: %.c | libraries
 	@mkdir -p $(@D)
@@ -72,24 +78,30 @@ obj/gpu_image_empty.o: src/engine/gpu_image.S
 	$(CC) -c -o $@ $<
 
 penstock-engine: $(ENGINE_OBJS) $(LIBRARY_OBJS)
-	$(CC) $(tool_flags) -o $@ $^ -luring -ldl -lm
+	$(CC) $(tool_flags) -o $@ $^ $(LIBRARY_FLAGS)
 
-$(UNIT_TESTS): test/unit/%: obj/test/unit/%.o $(LIBRARY_OBJS)
+penstock: $(CLI_OBJS) $(LIBRARY_OBJS)
+	$(CC) $(tool_flags) -o $@ $^ $(LIBRARY_FLAGS)
+
+$(UNIT_TESTS): test/unit/%: obj/test/unit/%.o $(filter-out %/main.o,$(CLI_OBJS)) $(LIBRARY_OBJS)
 	@mkdir -p $(@D)
-	$(CC) $(tool_flags) -o $@ $^ -luring -lcmocka -lm
+	$(CC) $(tool_flags) -o $@ $^ -lcmocka $(LIBRARY_FLAGS)
 
-.PHONY: libraries unit install-engine uninstall-engine
+.PHONY: libraries unit install-programs uninstall-programs
 libraries:
-	@pkg-config --exists liburing || { echo "liburing is missing: install liburing-dev and pkg-config" >&2; exit 1; }
+	@pkg-config --exists --print-errors $(LIBRARIES) || \
+		{ echo "Install pkg-config, liburing-dev, libnvme-dev, libjson-c-dev and libpci-dev." >&2; exit 1; }
 
 unit: $(UNIT_TESTS)
 
-install: install-engine
-install-engine: penstock-engine installdirs
-	$(INSTALL_PROGRAM) $< '$(DESTDIR)$(pkglibdir)/'
+install: install-programs
+install-programs: penstock-engine penstock installdirs
+	$(INSTALL_PROGRAM) penstock-engine '$(DESTDIR)$(pkglibdir)/'
+	$(MKDIR_P) '$(DESTDIR)$(bindir)'
+	$(INSTALL_PROGRAM) penstock '$(DESTDIR)$(bindir)/'
 
-uninstall: uninstall-engine
-uninstall-engine:
-	rm -f '$(DESTDIR)$(pkglibdir)/penstock-engine'
+uninstall: uninstall-programs
+uninstall-programs:
+	rm -f '$(DESTDIR)$(pkglibdir)/penstock-engine' '$(DESTDIR)$(bindir)/penstock'
 
 -include $(OBJS:.o=.d) $(wildcard obj/*/*/*.d)

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # System packages, by their Debian names, and Python tools.
 
-BUILD_PACKAGES=(gcc libc6-dev make pkg-config liburing-dev perl)
+BUILD_PACKAGES=(gcc libc6-dev make pkg-config liburing-dev libnvme-dev libjson-c-dev libpci-dev perl)
 # nvcc preprocesses with the host's C++ compiler.
 ! has_command nvcc || BUILD_PACKAGES+=(g++)
 # shellcheck disable=SC2034 # the entry points use these

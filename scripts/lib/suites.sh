@@ -136,3 +136,8 @@ WRAPPER
     suite_regress
     check_sanitizer_logs
 }
+
+for suite_file in "$REPO"/scripts/lib/suites.d/*.sh; do
+    # shellcheck source=/dev/null
+    [[ ! -f $suite_file ]] || source "$suite_file"
+done
