@@ -22,7 +22,7 @@ struct lane {
 
 static struct {
     cuda_handle context;
-    cuda_handle kernel;
+    cuda_handle kernels[GPU_KERNEL_COUNT];
     struct buffer *buffers;
     struct lane *lanes;
 } gpu;
@@ -51,6 +51,7 @@ static void require(const char *function, int error)
 
 static bool open_device(struct ps_device_info *info)
 {
+    static const char *const kernel_names[GPU_KERNEL_COUNT] = GPU_KERNEL_NAMES;
     cuda_handle module;
     size_t memory_total;
     int device;
@@ -64,7 +65,8 @@ static bool open_device(struct ps_device_info *info)
     info->memory_total = memory_total;
     TRY(cuCtxCreate, &gpu.context, CUDA_SLEEP_WHEN_WAITING, device);
     TRY(cuModuleLoadData, &module, gpu_image);
-    TRY(cuModuleGetFunction, &gpu.kernel, module, GPU_SCAN_KERNEL);
+    for (int i = 0; i < GPU_KERNEL_COUNT; i++)
+        TRY(cuModuleGetFunction, &gpu.kernels[i], module, kernel_names[i]);
     return true;
 }
 
@@ -97,33 +99,38 @@ void gpu_start(struct buffer *buffers, unsigned count, struct ps_device_info *in
         cuda.cuCtxDestroy(gpu.context);
 }
 
-static struct lane *lane_of(const struct buffer *buffer)
+static void attach_thread(void)
 {
     static _Thread_local bool attached;
 
     if (!attached)
         MUST(cuCtxSetCurrent, gpu.context);
     attached = true;
+}
+
+static struct lane *lane_of(const struct buffer *buffer)
+{
+    attach_thread();
     return &gpu.lanes[buffer - gpu.buffers];
 }
 
-void gpu_launch(struct buffer *buffer, const struct program *program)
+void gpu_launch(struct buffer *buffer, const struct program *program, enum gpu_kernel kernel,
+                size_t input_bytes, unsigned blocks)
 {
     struct lane *lane = lane_of(buffer);
-    uint32_t page_count = buffer->input.job.page_count;
     cuda_address code = lane->memory + offsetof(struct device_buffer, program);
     cuda_address job = lane->memory + offsetof(struct device_buffer, input.job);
     cuda_address pages = lane->memory + offsetof(struct device_buffer, input.pages);
     cuda_address scratch_rows = lane->memory + offsetof(struct device_buffer, scratch_rows);
     void *arguments[] = {&code, &job, &pages, &scratch_rows, &lane->result};
 
-    if (lane->program_id != program->id)
+    if (program && lane->program_id != program->id) {
         MUST(cuMemcpyHtoDAsync, code, program->code, program->code->bytes, lane->stream);
-    lane->program_id = program->id;
-    MUST(cuMemcpyHtoDAsync, job, &buffer->input, pages - job + (size_t)page_count * PS_PAGE_BYTES,
-         lane->stream);
-    MUST(cuLaunchKernel, gpu.kernel, (page_count + GPU_PAGES_PER_BLOCK - 1) / GPU_PAGES_PER_BLOCK,
-         1, 1, GPU_PAGES_PER_BLOCK * GPU_WARP, 1, 1, 0, lane->stream, arguments, NULL);
+        lane->program_id = program->id;
+    }
+    MUST(cuMemcpyHtoDAsync, job, &buffer->input, pages - job + input_bytes, lane->stream);
+    MUST(cuLaunchKernel, gpu.kernels[kernel], blocks, 1, 1, GPU_WARPS_PER_BLOCK * GPU_WARP, 1, 1, 0,
+         lane->stream, arguments, NULL);
 }
 
 bool gpu_finished(struct buffer *buffer, bool wait)
@@ -133,6 +140,35 @@ bool gpu_finished(struct buffer *buffer, bool wait)
 
     if (error == CUDA_NOT_READY)
         return false;
-    require("the scan kernel", error);
+    require("a kernel", error);
     return true;
+}
+
+uint8_t *gpu_allocate(size_t bytes)
+{
+    cuda_address memory;
+
+    attach_thread();
+
+    int error = cuda.cuMemAlloc(&memory, bytes);
+    if (error == CUDA_OUT_OF_MEMORY)
+        return NULL;
+    require("cuMemAlloc", error);
+    return (uint8_t *)memory;
+}
+
+void gpu_free(uint8_t *memory)
+{
+    attach_thread();
+    MUST(cuMemFree, (cuda_address)memory);
+}
+
+void gpu_copy(struct buffer *buffer, void *to, const void *from, size_t bytes)
+{
+    MUST(cuMemcpyAsync, (cuda_address)to, (cuda_address)from, bytes, lane_of(buffer)->stream);
+}
+
+void gpu_zero(struct buffer *buffer, void *memory, size_t bytes)
+{
+    MUST(cuMemsetD8Async, (cuda_address)memory, 0, bytes, lane_of(buffer)->stream);
 }

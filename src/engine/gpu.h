@@ -13,10 +13,22 @@
 /* Prepares the first GPU to serve the buffers, or records in `info` why it cannot. */
 void gpu_start(struct buffer *buffers, unsigned count, struct ps_device_info *info);
 
-/* Starts to copy a buffer's input to the GPU and scan it, into the buffer's `gpu_result`. */
-void gpu_launch(struct buffer *buffer, const struct program *program);
+/*
+ * Starts to copy a buffer's job and the first `input_bytes` of its pages to the GPU, and to run a
+ * kernel on them that writes to the buffer's `gpu_result`. `program` may be NULL.
+ */
+void gpu_launch(struct buffer *buffer, const struct program *program, enum gpu_kernel kernel,
+                size_t input_bytes, unsigned blocks);
 
 /* Whether that has finished. */
 bool gpu_finished(struct buffer *buffer, bool wait);
+
+/* Device memory: the host must not dereference it. NULL if there is too little. */
+uint8_t *gpu_allocate(size_t bytes);
+void gpu_free(uint8_t *memory);
+
+/* These queue on a buffer's stream. Either side of a copy may be host or device memory. */
+void gpu_copy(struct buffer *buffer, void *to, const void *from, size_t bytes);
+void gpu_zero(struct buffer *buffer, void *memory, size_t bytes);
 
 #endif

@@ -15,9 +15,7 @@
 #include "engine/gpu.h"
 #include "engine/host.h"
 #include "engine/queue.h"
-#include "storage/reader.h"
-
-#define BUFFERS_PER_WORKER 3
+#include "engine/source.h"
 
 /* From the page cache, the CPU reads and scans this many pages at a time, to stay in its L2. */
 #define PIECE_PAGES 32u
@@ -28,40 +26,11 @@
 /* Backends must get a core at once: they hand out the work, and they serve other clients. */
 #define WORKER_NICENESS 5
 
-enum stage {
-    STAGE_FREE,
-    STAGE_READING,
-    STAGE_ON_GPU,
-};
-
-struct page_range {
-    uint32_t first;
-    uint32_t count;
-};
-
-/* A buffer and the task in it. */
-struct flight {
-    struct buffer *buffer;
-    struct task *task;
-    enum stage stage;
-    uint64_t since_ns; /* when the present step began */
-};
-
 struct worker {
     struct flight flights[BUFFERS_PER_WORKER];
-    struct storage_reader reader;
+    struct source *source;
     struct cpu_scratch *scratch;
 };
-
-static uint64_t page_cache_budget;
-
-static void charge_time(struct flight *flight, uint64_t *account)
-{
-    uint64_t now = host_now_ns();
-
-    *account += now - flight->since_ns;
-    flight->since_ns = now;
-}
 
 static void land(struct flight *flight, enum ps_reply_status status)
 {
@@ -69,70 +38,12 @@ static void land(struct flight *flight, enum ps_reply_status status)
     flight->stage = STAGE_FREE;
 }
 
-/* The smallest part of a range that holds all its pages from the file. */
-static struct page_range file_span(const struct task *task, struct page_range range)
-{
-    const uint8_t *sources = task->request.sources;
-
-    for (; range.count > 0 && sources[range.first] != PS_SOURCE_FILE; range.count--)
-        range.first++;
-    while (range.count > 0 && sources[range.first + range.count - 1] != PS_SOURCE_FILE)
-        range.count--;
-    return range;
-}
-
-static struct page_range whole_chunk(const struct task *task)
-{
-    return (struct page_range){0, task->request.page_count};
-}
-
-static uint64_t file_offset(const struct task *task, uint32_t page)
-{
-    return ((uint64_t)task->request.file_block + page) * PS_PAGE_BYTES;
-}
-
-static size_t page_bytes(uint32_t pages)
-{
-    return (size_t)pages * PS_PAGE_BYTES;
-}
-
-/* After a read of a range's file span got `bytes`: marks what it missed, adds the copied pages. */
-static void complete_pages(struct flight *flight, struct page_range range, size_t bytes,
-                           uint8_t *pages)
-{
-    uint8_t *sources = flight->buffer->input.job.sources;
-    size_t read_end = file_span(flight->task, range).first + bytes / PS_PAGE_BYTES;
-
-    for (uint32_t i = range.first; i < range.first + range.count; i++) {
-        if (sources[i] == PS_SOURCE_COPIED)
-            memcpy(pages + page_bytes(i - range.first), task_slot(flight->task)->pages[i],
-                   PS_PAGE_BYTES);
-        else if (i >= read_end)
-            sources[i] = PS_SOURCE_UNREAD;
-    }
-    charge_time(flight, &flight->task->reply.read_ns);
-}
-
-/* Puts a range at the start of the buffer. */
-static void read_from_page_cache(struct flight *flight, struct page_range range)
-{
-    struct task *task = flight->task;
-    struct page_range span = file_span(task, range);
-    uint8_t *pages = flight->buffer->input.pages[0];
-    size_t bytes = 0;
-
-    if (span.count > 0)
-        bytes = storage_file_read(task->file, pages + page_bytes(span.first - range.first),
-                                  page_bytes(span.count), file_offset(task, span.first));
-    complete_pages(flight, range, bytes, pages);
-}
-
 static void scan_on_cpu(struct worker *worker, struct flight *flight, struct page_range range)
 {
     struct buffer_input *input = &flight->buffer->input;
     struct task *task = flight->task;
 
-    cpu_scan_pages(worker->scratch, task->program->code, &input->job, input->pages[0], range.first,
+    cpu_scan_pages(worker->scratch, task->program->code, &input->job, flight->pages, range.first,
                    range.count, &task_slot(task)->result);
     charge_time(flight, &task->reply.device_ns);
 }
@@ -141,7 +52,11 @@ static void scan_on_cpu(struct worker *worker, struct flight *flight, struct pag
 static void scan_chunk(struct worker *worker, struct flight *flight)
 {
     if (flight->task->request.device == PS_DEVICE_GPU) {
-        gpu_launch(flight->buffer, flight->task->program);
+        uint32_t page_count = flight->task->request.page_count;
+
+        gpu_launch(flight->buffer, flight->task->program, GPU_SCAN_PAGES,
+                   flight->pages ? page_bytes(page_count) : 0,
+                   (page_count + GPU_WARPS_PER_BLOCK - 1) / GPU_WARPS_PER_BLOCK);
         flight->stage = STAGE_ON_GPU;
     } else {
         scan_on_cpu(worker, flight, whole_chunk(flight->task));
@@ -154,7 +69,7 @@ static void run_from_page_cache(struct worker *worker, struct flight *flight)
     uint32_t page_count = flight->task->request.page_count;
 
     if (flight->task->request.device == PS_DEVICE_GPU) {
-        read_from_page_cache(flight, whole_chunk(flight->task));
+        source_read_now(flight, whole_chunk(flight->task));
         scan_chunk(worker, flight);
         return;
     }
@@ -162,57 +77,15 @@ static void run_from_page_cache(struct worker *worker, struct flight *flight)
         uint32_t left = page_count - first;
         struct page_range piece = {first, left < PIECE_PAGES ? left : PIECE_PAGES};
 
-        read_from_page_cache(flight, piece);
+        source_read_now(flight, piece);
         scan_on_cpu(worker, flight, piece);
     }
     land(flight, PS_REPLY_DONE);
 }
 
-static void start_direct_read(struct worker *worker, struct flight *flight, struct page_range span)
-{
-    struct task *task = flight->task;
-    int error =
-        storage_reader_start(&worker->reader, task->file, flight->buffer->input.pages[span.first],
-                             page_bytes(span.count), file_offset(task, span.first), flight);
-
-    if (error)
-        host_fail("could not submit a read: %s", strerror(-error));
-    flight->stage = STAGE_READING;
-}
-
-/* Returns PS_READ_AUTO, with the reason in the reply, if the named path cannot be used. */
-static enum ps_read_path choose_read_path(struct worker *worker, struct task *task,
-                                          struct page_range span)
-{
-    enum ps_read_path wanted = task->request.read_path;
-
-    if (span.count == 0 || wanted == PS_READ_PAGE_CACHE)
-        return PS_READ_PAGE_CACHE;
-    if (wanted == PS_READ_P2P) {
-        snprintf(task->reply.problem, sizeof(task->reply.problem),
-                 "this version has no kernel module for peer-to-peer reads");
-        return PS_READ_AUTO;
-    }
-
-    const char *obstacle = storage_reader_obstacle(&worker->reader, task->file);
-    if (wanted == PS_READ_DIRECT && obstacle) {
-        snprintf(task->reply.problem, sizeof(task->reply.problem), "%s failed: %m", obstacle);
-        return PS_READ_AUTO;
-    }
-    if (wanted == PS_READ_DIRECT)
-        return PS_READ_DIRECT;
-
-    bool fits = page_bytes(task->request.relation_blocks) <= page_cache_budget;
-    return !obstacle && storage_file_should_bypass_cache(task->file, file_offset(task, span.first),
-                                                         page_bytes(span.count), fits)
-               ? PS_READ_DIRECT
-               : PS_READ_PAGE_CACHE;
-}
-
 static void take_off(struct worker *worker, struct flight *flight, struct task *task)
 {
     struct scan_job *job = &flight->buffer->input.job;
-    struct page_range span = file_span(task, whole_chunk(task));
 
     flight->task = task;
     flight->since_ns = host_now_ns();
@@ -221,25 +94,24 @@ static void take_off(struct worker *worker, struct flight *flight, struct task *
                              .verify_checksums = task->request.verify_checksums};
     memcpy(job->sources, task->request.sources, job->page_count);
 
-    task->reply.read_path = (uint8_t)choose_read_path(worker, task, span);
-    if (task->reply.read_path == PS_READ_PAGE_CACHE)
-        run_from_page_cache(worker, flight);
-    else if (task->reply.read_path == PS_READ_DIRECT)
-        start_direct_read(worker, flight, span);
-    else
+    task->reply.read_path = (uint8_t)source_choose(worker->source, task);
+    if (task->reply.read_path == PS_READ_AUTO) {
         land(flight, PS_REPLY_NO_READ_PATH);
+    } else if (task->reply.read_path == PS_READ_PAGE_CACHE) {
+        run_from_page_cache(worker, flight);
+    } else {
+        source_start(worker->source, flight);
+        flight->stage = STAGE_READING;
+    }
 }
 
 static bool finish_read(struct worker *worker, long wait_ns)
 {
-    size_t bytes;
-    struct flight *flight = storage_reader_finish(&worker->reader, wait_ns, &bytes);
+    struct flight *flight = source_finish(worker->source, wait_ns);
 
-    if (!flight)
-        return false;
-    complete_pages(flight, whole_chunk(flight->task), bytes, flight->buffer->input.pages[0]);
-    scan_chunk(worker, flight);
-    return true;
+    if (flight)
+        scan_chunk(worker, flight);
+    return flight != NULL;
 }
 
 static bool finish_on_gpu(struct flight *flight, bool wait)
@@ -308,7 +180,7 @@ static void *work(void *argument)
     id_t thread = (id_t)gettid();
 
     setpriority(PRIO_PROCESS, thread, getpriority(PRIO_PROCESS, thread) + WORKER_NICENESS);
-    storage_reader_init(&worker->reader, BUFFERS_PER_WORKER);
+    worker->source = source_create();
     for (;;)
         work_once(worker);
     return NULL;
@@ -331,7 +203,6 @@ void workers_start(unsigned count, struct ps_device_info *gpu)
     static struct worker *workers;
     struct buffer *buffers = allocate_buffers(count * BUFFERS_PER_WORKER);
 
-    page_cache_budget = host_memory_bytes() / 2;
     gpu_start(buffers, count * BUFFERS_PER_WORKER, gpu);
     workers = host_allocate(count * sizeof(*workers));
     for (unsigned i = 0; i < count; i++) {

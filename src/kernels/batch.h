@@ -8,7 +8,7 @@
 #define PENSTOCK_KERNELS_BATCH_H
 
 #include "kernels/field.h"
-#include "kernels/value.h"
+#include "kernels/op_numeric.h"
 
 enum verdict {
     ROW_REMOVED,
@@ -136,8 +136,12 @@ PS_FN struct value decode_stored(struct stored stored, int32_t length, int value
         return undecided();
     if (value_class == PS_NONE)
         return int_value(0);
+    if (value_class == PS_DECIMAL)
+        return decode_decimal(decode_varlena(stored));
     if (length == PS_VARLENA)
         return decode_varlena(stored);
+    if (value_class == PS_BYTES)
+        return bytes_value(stored.bytes, stored.length);
     if (length == 8)
         return int_value(*(const int64_t *)stored.bytes);
     if (value_class == PS_FLOAT)
@@ -179,7 +183,9 @@ PS_FN void load_column(struct batch *batch, uint32_t index, uint32_t dst, int va
     seek_attribute(batch, index);
     if (batch->dense && value_class == PS_INT && length == 4)
         load_lanes(batch, index, dst, 4, PS_INT, true);
-    else if (batch->dense && value_class != PS_NONE && length == 8)
+    else if (batch->dense && value_class == PS_DECIMAL)
+        load_lanes(batch, index, dst, PS_VARLENA, PS_DECIMAL, true);
+    else if (batch->dense && (value_class == PS_INT || value_class == PS_FLOAT) && length == 8)
         load_lanes(batch, index, dst, 8, PS_INT, true);
     else if (batch->dense && value_class != PS_NONE && length == PS_VARLENA)
         load_lanes(batch, index, dst, PS_VARLENA, PS_BYTES, true);

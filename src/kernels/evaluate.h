@@ -5,6 +5,7 @@
 #include "kernels/batch.h"
 #include "kernels/op_float.h"
 #include "kernels/op_int.h"
+#include "kernels/op_key.h"
 #include "kernels/op_logic.h"
 #include "kernels/op_numeric.h"
 #include "kernels/op_text.h"

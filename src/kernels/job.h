@@ -18,9 +18,17 @@ struct scan_job {
  *     (const struct ps_program *, struct scan_job *, const uint8_t *pages,
  *      uint8_t *scratch_rows, struct ps_result *in_host_memory)
  */
-#define GPU_SCAN_KERNEL "scan_pages"
+enum gpu_kernel {
+    GPU_SCAN_PAGES,
+    GPU_KERNEL_COUNT,
+};
+
+#define GPU_KERNEL_NAMES \
+    {                    \
+        "scan_pages"     \
+    }
 #define GPU_WARP 32
-#define GPU_PAGES_PER_BLOCK 2
+#define GPU_WARPS_PER_BLOCK 8
 
 /* A CPU thread's working memory. */
 struct cpu_scratch;

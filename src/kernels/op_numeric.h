@@ -119,9 +119,12 @@ PS_FN struct value with_scale(struct value mantissa, int32_t scale)
     return mantissa;
 }
 
-PS_FN struct value op_decode_numeric(const struct operands *in)
+PS_FN struct value decode_decimal(struct value stored)
 {
-    struct numeric number = parse_numeric(in->a);
+    if (stored.state)
+        return make_value(0, 0, stored.state);
+
+    struct numeric number = parse_numeric(stored);
 
     if (number.kind < NUMERIC_NEGATIVE || number.kind > NUMERIC_POSITIVE ||
         number.scale > PS_MAX_SCALE || number.weight > 4)
@@ -145,6 +148,11 @@ PS_FN struct value op_decode_numeric(const struct operands *in)
         return undecided();
     return make_value(number.kind == NUMERIC_NEGATIVE ? -result.bits : result.bits, number.scale,
                       PS_VALID);
+}
+
+PS_FN struct value op_decode_numeric(const struct operands *in)
+{
+    return decode_decimal(in->a);
 }
 
 PS_FN int32_t common_scale(const struct operands *in)

@@ -70,6 +70,18 @@ static const Const *constant_value(const Compiler *compiler, const Expr *constan
     return constants_value(compiler->constants, (const Param *)constant);
 }
 
+int compile_fixed_scale(const Var *column)
+{
+    int32 typmod = column->vartypmod;
+
+    if (getBaseTypeAndTypmod(column->vartype, &typmod) != NUMERICOID || typmod < (int32)VARHDRSZ)
+        return -1;
+
+    int precision = (typmod - (int32)VARHDRSZ) >> 16;
+    int scale = (typmod - (int32)VARHDRSZ) & 0x7ff;
+    return precision <= PS_MAX_SCALE && scale <= precision ? scale : -1;
+}
+
 /* Numerics that are computed, not stored, exist only as decimals. */
 static enum ps_class class_of(Compiler *compiler, Expr *expression)
 {
@@ -89,7 +101,11 @@ static void load_column(Compiler *compiler, const Var *column, int dst, enum ps_
 {
     if (column->varattno <= 0)
         refuse(compiler, "system columns and whole rows are not offloaded");
-    EMIT(compiler, PS_OP_COLUMN, dst, .imm = column->varattno - 1, .count = value_class);
+    if (column->varno == JOINED_VARNO)
+        EMIT(compiler, PS_OP_JOINED, dst, .slot = (uint8)column->varnosyn,
+             .imm = column->varattno - 1, .count = value_class);
+    else
+        EMIT(compiler, PS_OP_COLUMN, dst, .imm = column->varattno - 1, .count = value_class);
 }
 
 static void check_collation(Compiler *compiler, const DeviceFunction *function, Oid collation)
@@ -363,8 +379,10 @@ static void compile_any_or_all(Compiler *compiler, const ScalarArrayOpExpr *call
 
 static void compile_column(Compiler *compiler, const Var *column, int dst, enum ps_class wanted)
 {
-    load_column(compiler, column, dst, wanted == PS_DECIMAL ? PS_NUMERIC : wanted);
-    if (wanted == PS_DECIMAL)
+    bool decode = wanted == PS_DECIMAL && column->varno == JOINED_VARNO;
+
+    load_column(compiler, column, dst, decode ? PS_NUMERIC : wanted);
+    if (decode)
         emit_on_stack(compiler, PS_OP_DECODE_NUMERIC, dst, 0);
 }
 
@@ -438,6 +456,30 @@ static void compile(Compiler *compiler, Expr *expression, int dst, enum ps_class
         refuse(compiler, "the cast is not offloaded");
     if (!compiler->refusal)
         compile_node(compiler, expression, dst, wanted);
+}
+
+/* Any column can be carried from a page to a result, as a word or as its bytes. */
+enum ps_class compile_column_class(Oid type)
+{
+    enum ps_class value_class = device_class(type);
+
+    return value_class != PS_NONE ? value_class : get_typbyval(type) ? PS_INT : PS_BYTES;
+}
+
+const char *compile_value(Builder *builder, Expr *expression, const Constants *constants, int dst,
+                          enum ps_class *value_class)
+{
+    Compiler compiler = {.builder = builder, .constants = constants};
+
+    if (*value_class == PS_NONE && IsA(expression, Var) && dst < PS_REGISTERS) {
+        *value_class = compile_column_class(((Var *)expression)->vartype);
+        load_column(&compiler, (Var *)expression, dst, *value_class);
+    } else {
+        if (*value_class == PS_NONE)
+            *value_class = class_of(&compiler, expression);
+        compile(&compiler, expression, dst, *value_class);
+    }
+    return compiler.refusal;
 }
 
 const char *compile_filter(Builder *builder, Expr *clause, const Constants *constants)

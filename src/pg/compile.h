@@ -14,7 +14,24 @@
  */
 const char *compile_filter(Builder *builder, Expr *clause, const Constants *constants);
 
-/* The same answer for a clause as the planner has it. */
+/* A Var with this varno is cell `varattno` - 1 of the record matched by join `varnosyn`. */
+#define JOINED_VARNO INNER_VAR
+
+/*
+ * Appends code that leaves such an expression in register `dst`, as `*value_class`. If that is
+ * PS_NONE, it is set to a class from which the value's Datum can be rebuilt: the Datum's word for
+ * PS_INT, and for PS_BYTES all its bytes after any varlena header.
+ */
+const char *compile_value(Builder *builder, Expr *expression, const Constants *constants, int dst,
+                          enum ps_class *value_class);
+
+/* That class, for a column. */
+enum ps_class compile_column_class(Oid type);
+
+/* The scale of a numeric column whose every finite value fits a decimal, or -1. */
+int compile_fixed_scale(const Var *column);
+
+/* compile_filter()'s answer for a clause as the planner has it. */
 const char *compile_refusal(Expr *clause);
 
 #endif

@@ -12,6 +12,7 @@
 #include "optimizer/paths.h"
 #include "optimizer/planner.h"
 #include "optimizer/prep.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "pg/compile.h"
@@ -40,47 +41,45 @@ static bool uses_transaction_columns(Node *node, Index relid)
     return false;
 }
 
-static bool is_plain_heap(Oid relation_oid, bool *permanent)
+static const char *storage_refusal(Oid relation_oid)
 {
     Relation relation = table_open(relation_oid, NoLock);
-    bool plain = relation->rd_tableam == GetHeapamTableAmRoutine() && !IsSystemRelation(relation);
+    const char *refusal = NULL;
 
-    *permanent = RelationIsPermanent(relation);
+    if (relation->rd_tableam != GetHeapamTableAmRoutine())
+        refusal = "it is not a heap table";
+    else if (IsSystemRelation(relation))
+        refusal = "it is a system catalog";
     table_close(relation, NoLock);
-    return plain;
+    return refusal;
 }
 
-/* Rows that are locked or changed need their buffer, and rechecks under EvalPlanQual. */
-static bool is_only_read(const PlannerInfo *root, Index relid)
+const char *planner_table_refusal(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry)
 {
-    return !bms_is_member((int)relid, root->all_result_relids) &&
-           !get_plan_rowmark(root->rowMarks, relid);
-}
-
-static bool can_scan(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry,
-                     bool *permanent)
-{
+    const char *header_columns = "the query uses its xmin, xmax, cmin or cmax";
     ListCell *cell;
 
-    if (entry->rtekind != RTE_RELATION || entry->inh || entry->tablesample || IS_DUMMY_REL(rel) ||
-        !is_only_read(root, rel->relid) || !bms_is_empty(rel->lateral_relids) ||
-        !is_plain_heap(entry->relid, permanent) ||
-        uses_transaction_columns((Node *)rel->reltarget->exprs, rel->relid))
-        return false;
-    foreach(cell, rel->baserestrictinfo) {
-        Expr *clause = lfirst_node(RestrictInfo, cell)->clause;
-
-        if (IsA(clause, CurrentOfExpr) || uses_transaction_columns((Node *)clause, rel->relid))
-            return false;
-    }
-    return true;
+    if (entry->tablesample)
+        return "it is sampled";
+    /* Such rows need their buffer, and rechecks under EvalPlanQual. */
+    if (bms_is_member((int)rel->relid, root->all_result_relids) ||
+        get_plan_rowmark(root->rowMarks, rel->relid))
+        return "the statement locks or changes rows that it reads from it";
+    if (!bms_is_empty(rel->lateral_relids))
+        return "its output refers to another table laterally";
+    if (uses_transaction_columns((Node *)rel->reltarget->exprs, rel->relid))
+        return header_columns;
+    foreach(cell, rel->baserestrictinfo)
+        if (uses_transaction_columns((Node *)lfirst_node(RestrictInfo, cell)->clause, rel->relid))
+            return header_columns;
+    return storage_refusal(entry->relid);
 }
 
 /*
  * The device's clauses run before all of PostgreSQL's. So one may not overtake a volatile clause,
  * nor, unless it is leakproof, one of a lower security level: EXPLAIN's counts would leak.
  */
-static List *device_clauses(List *restrictions)
+List *planner_device_clauses(List *restrictions)
 {
     List *compilable = NIL;
     List *chosen = NIL;
@@ -112,7 +111,7 @@ static Plan *make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, Lis
                        List *restrictions, List *children)
 {
     CustomScan *scan = makeNode(CustomScan);
-    List *on_device = device_clauses(restrictions);
+    List *on_device = planner_device_clauses(restrictions);
     ListCell *cell;
 
     scan->scan.plan.targetlist = target_list;
@@ -166,7 +165,7 @@ static void add_paths(PlannerInfo *root, RelOptInfo *rel, bool permanent)
         if (!contain_volatile_functions(lfirst(cell)))
             steady = lappend(steady, lfirst(cell));
 
-    List *on_device = device_clauses(steady);
+    List *on_device = planner_device_clauses(steady);
     if (penstock_settings.mode == MODE_FORCE) {
         rel->pathlist = NIL;
         rel->partial_pathlist = NIL;
@@ -194,13 +193,11 @@ static bool worth_considering(const RelOptInfo *rel)
 
 static void consider_relation(PlannerInfo *root, RelOptInfo *rel, Index relid, RangeTblEntry *entry)
 {
-    bool permanent;
-
     if (next_pathlist_hook)
         next_pathlist_hook(root, rel, relid, entry);
-    if ((entry->relkind == RELKIND_RELATION || entry->relkind == RELKIND_MATVIEW) &&
-        worth_considering(rel) && can_scan(root, rel, entry, &permanent))
-        add_paths(root, rel, permanent);
+    if ((entry->relkind == RELKIND_RELATION || entry->relkind == RELKIND_MATVIEW) && !entry->inh &&
+        !IS_DUMMY_REL(rel) && worth_considering(rel) && !planner_table_refusal(root, rel, entry))
+        add_paths(root, rel, get_rel_persistence(entry->relid) == RELPERSISTENCE_PERMANENT);
 }
 
 /* JIT compilation is chosen by cost, and cannot speed up the engine's share of it. */

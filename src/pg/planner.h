@@ -8,6 +8,16 @@
 #ifndef PENSTOCK_PG_PLANNER_H
 #define PENSTOCK_PG_PLANNER_H
 
+#include "postgres.h"
+
+#include "nodes/pathnodes.h"
+
 void planner_install_hooks(void);
+
+/* Why a table that has storage cannot be offloaded at any cost, or NULL. */
+const char *planner_table_refusal(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry);
+
+/* Those of a table's RestrictInfos, given in order of evaluation, that the device takes. */
+List *planner_device_clauses(List *restrictions);
 
 #endif

@@ -85,6 +85,11 @@ enum {
     X(NEG_DECIMAL,       op_neg_decimal,       DECIMAL, DECIMAL, NONE,    NONE, 1) \
     X(ABS_DECIMAL,       op_abs_decimal,       DECIMAL, DECIMAL, NONE,    NONE, 1) \
     X(INT_TO_DECIMAL,    op_int_to_decimal,    DECIMAL, INT,     NONE,    NONE, 1) \
+    X(MANTISSA,          op_mantissa,          INT,     DECIMAL, NONE,    NONE, 1) \
+    X(DECIMAL_KEY,       op_decimal_key,       INT,     DECIMAL, NONE,    NONE, 1) \
+    X(FLOAT_KEY,         op_float_key,         INT,     FLOAT,   NONE,    NONE, 1) \
+    X(BYTES_KEY,         op_bytes_key,         INT,     BYTES,   NONE,    NONE, 1) \
+    X(SUMMABLE,          op_summable,          FLOAT,   FLOAT,   NONE,    NONE, 1) \
     X(DATE_ADD_DAYS,     op_date_add_days,     INT,     INT,     INT,     NONE, 1) \
     X(DATE_DIFF,         op_date_diff,         INT,     INT,     INT,     NONE, 1) \
     X(DATE_TO_TIMESTAMP, op_date_to_timestamp, INT,     INT,     NONE,    NONE, 1) \
@@ -99,7 +104,15 @@ enum ps_opcode {
     PS_OP_NONE,
     PS_OP_CONSTANT, /* dst = constant number `imm` */
     PS_OP_COLUMN,   /* dst = attribute `imm`, as class `count`; PS_NONE gives only its nullness */
-    PS_OP_FILTER,   /* keep the rows whose argument is true; no register outlives this */
+    PS_OP_JOINED,   /* dst = cell `imm` of the record matched by join `slot`, as class `count` */
+
+    /* These end a stage: rows may leave, and no register outlives them. */
+    PS_OP_FILTER, /* keep the rows whose argument is true */
+    PS_OP_RANGE,  /* keep those from constant `imm` to the next, and with `count` set the NULLs */
+    PS_OP_PROBE,  /* look up the first registers in the table of join `slot` */
+    PS_OP_MATCH,  /* the argument says whether the rest of that join's condition holds */
+    PS_OP_TALLY,  /* count the rows that have passed `slot` joins */
+    PS_OP_SINK,   /* add the first registers to the program's table */
 #define PS_OPCODE(name, ...) PS_OP_##name,
     PS_OPERATORS(PS_OPCODE)
 #undef PS_OPCODE
@@ -113,7 +126,7 @@ struct ps_signature {
     uint8_t args[PS_MAX_ARGS];
 };
 
-/* Indexed by opcode; all PS_NONE for the three that are not in the table. */
+/* Indexed by opcode; all PS_NONE for those that are not in the table. */
 extern const struct ps_signature ps_signatures[PS_OPCODE_COUNT];
 
 #endif

@@ -95,9 +95,11 @@ static bool column_loads_as(const struct ps_attribute *attribute, uint32_t value
         return aligned;
     case PS_FLOAT:
         return aligned && length >= 4;
+    case PS_DECIMAL:
     case PS_NUMERIC:
-    case PS_BYTES:
         return length == PS_VARLENA;
+    case PS_BYTES:
+        return true;
     default:
         return false;
     }

@@ -53,7 +53,8 @@ struct ps_instruction {
     uint8_t opcode;
     uint8_t dst;
     uint8_t args[PS_MAX_ARGS];
-    uint8_t unused[3];
+    uint8_t slot; /* a join; for COLUMN, the engine sets it to a place among the cached columns */
+    uint8_t unused[2];
     int32_t imm;
     uint32_t count;
 };

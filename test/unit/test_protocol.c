@@ -32,7 +32,7 @@ static void program_layout_is_checked(void **state)
 static void an_integer_never_becomes_an_address(void **state)
 {
     (void)state;
-    assert_refused(instructions[0].imm = 0, "bad column");
+    assert_refused(instructions[0].count = PS_INT, "bad column");
     assert_refused(instructions[0].count = PS_NONE, "argument of the wrong class");
     assert_refused(constants[0].value_class = PS_INT, "argument of the wrong class");
     assert_refused(instructions[2].args[1] = 5, "argument of the wrong class");
