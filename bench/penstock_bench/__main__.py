@@ -3,22 +3,15 @@
 import platform
 import subprocess
 import sys
-import time
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import psycopg
 
-from . import BenchmarkError, ceilings, duck, options, paths, postgres, tpch
+from . import BenchmarkError, ceilings, duck, load, options, paths, postgres, progress
 from .measure import Bench, QueryRunner
 from .processes import CORES
+from .queries import GROUPS
 from .report import Report
-
-_STARTED = time.monotonic()
-
-
-def _progress(message: str) -> None:
-    print(f"[{time.monotonic() - _STARTED:4.0f} s] {message}")
+from .summary import print_summary
 
 
 def _find_gpu(requested_paths: list[str]) -> str | None:
@@ -31,46 +24,40 @@ def _find_gpu(requested_paths: list[str]) -> str | None:
         return None
 
 
-def _choose_paths(requested: list[str] | None, has_gpu: bool) -> list[str]:
-    chosen = requested or paths.default_paths(has_gpu)
+def _choose_paths(requested: list[str] | None, has_gpu: bool, has_cache: bool) -> list[str]:
+    chosen = requested or paths.default_paths(has_gpu, has_cache)
+    for name, path in paths.PENSTOCK_PATHS.items():
+        if name in chosen and path.cached and not has_cache:
+            raise BenchmarkError(f"the path {name} needs penstock.cache, which this server lacks")
     if paths.DUCKDB in chosen and not duck.is_installed():
         if requested:
             raise BenchmarkError("the path duckdb needs DuckDB, which this bundle leaves out")
-        _progress("Skipping DuckDB, which this bundle leaves out")
+        progress("Skipping DuckDB, which this bundle leaves out")
         chosen.remove(paths.DUCKDB)
     return chosen
 
 
-def _load(session: postgres.Session, scale: float, duckdb_file: Path | None) -> None:
-    fresh = not tpch.is_loaded(session, scale)
-    if fresh:
-        _progress(f"Loading TPC-H scale {scale:g}")
-        tpch.copy_tables(session, scale)
-    # Vacuum keeps one core busy, and DuckDB's load can have the rest.
-    with ThreadPoolExecutor(1) as pool:
-        duckdb_load = None
-        if duckdb_file and not duckdb_file.exists():
-            _progress("Loading DuckDB")
-            duckdb_load = pool.submit(duck.load, duckdb_file, scale)
-        if fresh:
-            _progress("Vacuuming and checkpointing")
-            tpch.settle(session, scale)
-        if duckdb_load:
-            duckdb_load.result()
-    tpch.allow_every_core(session)
-
-
 def _prepare(settings: options.Options, has_gpu: bool) -> Bench:
-    chosen = _choose_paths(settings.paths, has_gpu)
     with postgres.Session() as session:
         server = postgres.describe_server(session)
+        chosen = _choose_paths(settings.paths, has_gpu, server.has_cache)
         duckdb_file = None
         if paths.DUCKDB in chosen:
             duckdb_file = server.data_directory.with_name(f"scale-{settings.scale:g}.duckdb")
-        _load(session, settings.scale, duckdb_file)
-        heap = postgres.describe_lineitem(session, server)
+        load.load(session, settings.queries, settings.scale, duckdb_file)
+        tables = load.tables_of(settings.queries, settings.scale)
+        heaps = {str(table): postgres.describe_heap(session, server, table) for table in tables}
     database = duck.Database(duckdb_file) if duckdb_file else None
-    return Bench(settings, chosen, has_gpu, server, heap, database)
+    return Bench(settings, chosen, has_gpu, server, heaps, database)
+
+
+def _conclude(settings: options.Options, report: Report) -> None:
+    if report.failures:
+        raise BenchmarkError(f"{len(report.failures)} of the measurements failed")
+    progress("Every answer matched penstock.mode = off")
+    if settings.scale == 1 and any(query.name in GROUPS["tpch"] for query in settings.queries):
+        verdict = "matched" if settings.answers else "were not checked: that takes --answers"
+        progress(f"TPC-H's published answers {verdict}")
 
 
 def _run(settings: options.Options) -> None:
@@ -83,21 +70,21 @@ def _run(settings: options.Options) -> None:
         "cores": CORES,
         "gpu": gpu,
         "scale": settings.scale,
-        "heap_bytes": bench.heap.size,
+        "heap_bytes": sum(heap.size for heap in bench.heaps.values()),
     }
-    _progress(", ".join(f"{name} {value or 'none'}" for name, value in context.items()))
+    setup = ", ".join(f"{name} {value or 'none'}" for name, value in context.items())
+    progress(setup)
 
-    report = Report({**context, "settings": bench.server.settings}, bench.heap.size, settings.json)
+    report = Report({**context, "settings": bench.server.settings}, settings.json)
     print()
     report.print_header()
     for query in settings.queries:
         for result in QueryRunner(bench, query).results():
             report.add(result)
         print()
-    report.print_summary()
-    if report.failures:
-        raise BenchmarkError(f"{report.failures} of the measurements failed")
-    _progress("Every answer matched penstock.mode = off")
+    progress(setup)
+    print_summary(report)
+    _conclude(settings, report)
 
 
 if __name__ == "__main__":

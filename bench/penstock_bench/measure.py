@@ -8,31 +8,40 @@ from dataclasses import dataclass, field
 
 import psycopg
 
-from . import BenchmarkError, answers, ceilings, duck, paths, plans, postgres
+from . import BenchmarkError, answers, ceilings, duck, load, paths, plans, postgres, published
 from .options import Options
 from .processes import family_cpu_seconds
-from .queries import QUERIES, is_ordered
+from .queries import GROUPS, MUST_FUSE, Query
+
+# How many runs a cached path may take to fill the cache.
+_MOST_FILLING_RUNS = 3
 
 
 @dataclass
 class Result:
     query: str
     path: str
-    warm_up_runs: int
+    heap_bytes: int  # of the query's largest table
+    warm_up_runs: int = 1
     ceiling: str | None = None
     seconds: list[float] = field(default_factory=list)
     cpu_seconds: list[float] = field(default_factory=list)
+    offloaded: str = ""
     plan: plans.Plan | None = None
     error: str | None = None
 
+    def _warm(self, values: list[float]) -> list[float]:
+        """A run that spends the whole budget is the only one, and has to count."""
+        return values[self.warm_up_runs :] or values[-1:]
+
     @property
     def median(self) -> float:
-        return statistics.median(self.seconds[self.warm_up_runs :])
+        return statistics.median(self._warm(self.seconds))
 
     @property
     def mean_cpu(self) -> float | None:
         """A mean, because the kernel reports CPU time in steps of 10 ms."""
-        return statistics.mean(self.cpu_seconds[self.warm_up_runs :]) if self.cpu_seconds else None
+        return statistics.mean(self._warm(self.cpu_seconds)) if self.cpu_seconds else None
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,7 @@ class Bench:
     paths: list[str]
     has_gpu: bool
     server: postgres.Server
-    heap: postgres.Heap
+    heaps: dict[str, postgres.Heap]
     duckdb: duck.Database | None
 
 
@@ -51,58 +60,72 @@ def _recording_failure(result: Result) -> Iterator[None]:
     try:
         yield
     except (BenchmarkError, psycopg.Error) as error:
-        result.error = str(error)
+        result.error = " ".join(str(error).split())
 
 
 class QueryRunner:
-    def __init__(self, bench: Bench, query: str) -> None:
+    def __init__(self, bench: Bench, query: Query) -> None:
         self._bench = bench
+        self._options = bench.options
         self._query = query
+        self._statement = query.statement(bench.options.scale)
+        self._heaps = [bench.heaps[str(t)] for t in load.tables_of([query], bench.options.scale)]
+        self._largest = max(self._heaps, key=lambda heap: heap.size)
+        self._not_visible = {heap.table: heap.other_blocks for heap in self._heaps}
         self._expected: answers.Rows | None = None
 
     def results(self) -> Iterator[Result]:
         """Measures each ceiling just before the first path that is compared with it."""
         bench = self._bench
-        # This also brings back whatever has left the page cache.
-        ceilings.time_transport(paths.PREAD, 1, bench.heap.files)
-        if paths.STOCK in bench.paths:
-            yield self._stock()
+        stock = self._stock()
+        if paths.STOCK in bench.paths or stock.error:
+            yield stock
         if self._expected is None:
-            with self._session(postgres.STOCK_SETTINGS) as session:
-                self._expected = session.run(QUERIES[self._query])
-        if bench.duckdb:
+            return
+        if bench.duckdb and self._query.dataset in duck.DATASETS:
             yield self._duckdb(bench.duckdb)
 
         measured = set()
         for name, path in paths.PENSTOCK_PATHS.items():
             if name not in bench.paths:
                 continue
-            ceiling = path.ceiling(bench.has_gpu)
-            if ceiling not in measured:
+            ceiling = path.ceiling(bench.has_gpu) if self._query.name in GROUPS["scans"] else None
+            if ceiling and ceiling not in measured:
                 measured.add(ceiling)
                 yield self._ceiling(ceiling, path.from_disk)
-            yield self._penstock(name, path)
+            yield self._penstock(name, path, ceiling)
 
     def _new_result(self, path: str, from_disk: bool = False) -> tuple[Result, int]:
-        """Returns it with the number of runs to make. A direct read has no cache to warm."""
-        options = self._bench.options
-        if from_disk:
-            return Result(self._query, path, warm_up_runs=0), options.disk_repeats
-        return Result(self._query, path, warm_up_runs=1), 1 + options.repeats
+        """Returns it with the most runs to make. A direct read has no cache to warm."""
+        result = Result(self._query.name, path, self._largest.size, 0 if from_disk else 1)
+        return result, self._options.disk_repeats if from_disk else 1 + self._options.repeats
+
+    def _wants_another(self, result: Result, runs: int, filling_runs: int = 0) -> bool:
+        seconds = result.seconds[filling_runs:]
+        # Whoever asks for more direct reads knows that they are slow.
+        in_budget = result.warm_up_runs == 0 or sum(seconds) < self._options.budget
+        return len(seconds) < runs and in_budget
 
     def _session(self, settings: dict[str, str]) -> postgres.Session:
-        hung_after = 60 + int(20 * self._bench.options.scale)
-        return postgres.Session({**settings, "statement_timeout": f"{hung_after}s"})
+        return postgres.Session(
+            {
+                **settings,
+                "search_path": self._query.dataset,
+                "statement_timeout": f"{self._options.timeout}s",
+                # A zone with daylight saving makes the time zone functions do their real work.
+                "timezone": "America/New_York",
+            }
+        )
 
     def _time(
         self, result: Result, run: Callable[[str], answers.Rows], same: answers.Equality
     ) -> None:
         start = time.perf_counter()
-        rows = run(QUERIES[self._query])
+        rows = run(self._statement)
         result.seconds.append(time.perf_counter() - start)
         if self._expected is None:
             self._expected = rows
-        answers.check(self._expected, rows, ordered=is_ordered(self._query), same=same)
+        answers.check(self._expected, rows, ordered=self._query.is_ordered, same=same)
 
     def _time_in_server(self, result: Result, session: postgres.Session) -> None:
         postmaster = self._bench.server.postmaster_pid
@@ -111,31 +134,55 @@ class QueryRunner:
         result.cpu_seconds.append(family_cpu_seconds(postmaster) - before)
 
     def _stock(self) -> Result:
+        """Runs once even if it is not to be timed, since it gives the right answer."""
         result, runs = self._new_result(paths.STOCK)
         with _recording_failure(result), self._session(postgres.STOCK_SETTINGS) as session:
-            for _ in range(runs):
+            load.show_indexes(session, self._query.sees_indexes)
+            # This brings back whatever has left the page cache.
+            ceilings.time_transport(paths.PREAD, 1, [f for h in self._heaps for f in h.files])
+            while self._wants_another(result, runs if paths.STOCK in self._bench.paths else 1):
                 self._time_in_server(result, session)
+            if self._options.answers and self._query.name in GROUPS["tpch"]:
+                published.check(self._options.answers, self._query.name, self._expected or [])
         return result
 
     def _duckdb(self, database: duck.Database) -> Result:
         result, runs = self._new_result(paths.DUCKDB)
         with _recording_failure(result):
-            for _ in range(runs):
-                self._time(result, database.run, answers.equivalent)
+            while self._wants_another(result, runs):
+                with database.one_run(self._query.dataset, self._options.timeout):
+                    self._time(result, database.run, answers.equivalent)
         return result
 
     def _ceiling(self, transport: str, from_disk: bool) -> Result:
         result, runs = self._new_result(transport, from_disk)
         with _recording_failure(result):
-            result.seconds = ceilings.time_transport(transport, runs, self._bench.heap.files)
+            result.seconds = ceilings.time_transport(transport, runs, self._largest.files)
         return result
 
-    def _penstock(self, name: str, path: paths.PenstockPath) -> Result:
+    def _check(self, plan: plans.Plan, path: paths.PenstockPath) -> None:
+        name, heap = self._query.name, self._largest
+        if not path.is_auto:
+            plans.check_path(plan, path, self._not_visible)
+            if name in self._options.must_offload:
+                plans.check_offloaded(plan, heap.table, heap.all_visible_blocks)
+        if self._options.require_fused and name in MUST_FUSE:
+            plans.check_fused(plan, heap.table)
+
+    def _penstock(self, name: str, path: paths.PenstockPath, ceiling: str | None) -> Result:
         result, runs = self._new_result(name, path.from_disk)
-        result.ceiling = path.ceiling(self._bench.has_gpu)
-        with _recording_failure(result), self._session(postgres.penstock_settings(path)) as session:
-            for _ in range(runs):
+        result.ceiling = ceiling
+        settings = postgres.penstock_settings(path, self._bench.server)
+        filling_runs = 0
+        with _recording_failure(result), self._session(settings) as session:
+            while self._wants_another(result, runs, filling_runs):
                 self._time_in_server(result, session)
                 result.plan = session.last_plan()
-                plans.check(result.plan, path, self._bench.heap.all_visible_blocks)
+                result.offloaded = plans.describe(result.plan)
+                may_fill = path.cached and len(result.seconds) == filling_runs + 1
+                may_fill = may_fill and filling_runs < _MOST_FILLING_RUNS
+                if may_fill and not plans.read_from(result.plan, path.source, self._not_visible):
+                    result.warm_up_runs = filling_runs = filling_runs + 1
+                else:
+                    self._check(result.plan, path)
         return result

@@ -2,13 +2,14 @@
 
 import argparse
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
 from .paths import ALL_PATHS
-from .queries import QUERIES, SCAN_QUERIES
+from .queries import GROUPS, MUST_OFFLOAD, QUERIES, Query
 
 SMALLEST_SCALE = 0.01
 
@@ -16,10 +17,15 @@ SMALLEST_SCALE = 0.01
 @dataclass(frozen=True)
 class Options:
     scale: float
-    queries: list[str]
+    queries: list[Query]
+    must_offload: set[str]
     paths: list[str] | None
     repeats: int
     disk_repeats: int
+    budget: float
+    timeout: float
+    require_fused: bool
+    answers: Path | None
     json: Path | None
 
 
@@ -28,15 +34,35 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"run: error: {message}; see bench/run --help\n")
 
 
-def _list_of(known: list[str]) -> Callable[[str], list[str]]:
+def _list_of(known: list[str], described: str) -> Callable[[str], list[str]]:
     def parse_list(text: str) -> list[str]:
-        names = known if text == "all" else text.split(",")
+        names = text.lower().replace(",", " ").split() or [text]
         for name in names:
-            if name not in known:
-                raise argparse.ArgumentTypeError(f'"{name}" is not one of {",".join(known)}')
-        return list(dict.fromkeys(names))
+            if name not in [*known, "all"]:
+                raise argparse.ArgumentTypeError(f'"{name}" is not one of {described}')
+        return known if "all" in names else list(dict.fromkeys(names))
 
     return parse_list
+
+
+def _expand(names: list[str]) -> list[str]:
+    return list(dict.fromkeys(query for name in names for query in GROUPS.get(name, [name])))
+
+
+def _seconds(text: str) -> float:
+    units = {None: 1, "ms": 0.001, "s": 1, "m": 60, "min": 60}
+    match = re.fullmatch(r"(\d*\.?\d+) *(ms|s|m|min)?", text.strip().lower())
+    seconds = float(match[1]) * units[match[2]] if match else 0
+    if not 0.001 <= seconds <= 86400:
+        raise argparse.ArgumentTypeError(f'"{text}" is not a time from 1ms to a day, such as 30s')
+    return seconds
+
+
+def _answers(text: str) -> Path:
+    for query in GROUPS["tpch"]:
+        if not Path(text, f"{query}.out").is_file():
+            raise argparse.ArgumentTypeError(f'"{text}" is not a folder with {query}.out in it')
+    return Path(text)
 
 
 def _scale(text: str) -> float:
@@ -62,27 +88,47 @@ def _new_file(text: str) -> Path:
     return path
 
 
-def parse() -> Options:
+def _parser() -> _Parser:
     parser = _Parser(usage=argparse.SUPPRESS, allow_abbrev=False)
     add = parser.add_argument
-    add("--scale", type=_scale, default=1.0, help="TPC-H scale, about 1 GB of heap each (1)")
+    queries = ", ".join(
+        [*GROUPS, "q1 to q22", "ssb1.1 to ssb4.3"]
+        + [name for name in QUERIES if name not in GROUPS["tpch"] + GROUPS["ssb"]]
+    )
+    paths = ", ".join(ALL_PATHS)
+    add("--scale", type=_scale, default=1.0, help="about 1 GB of lineitem each (1)")
     add(
         "--queries",
-        type=_list_of(list(QUERIES)),
-        default=SCAN_QUERIES,
+        type=_list_of([*GROUPS, *QUERIES], queries),
+        default=["scans"],
         metavar="LIST",
-        help=f"all, or some of {','.join(QUERIES)} ({','.join(SCAN_QUERIES)})",
+        help=f"all, or some of {queries} (scans)",
     )
     add(
         "--paths",
-        type=_list_of(ALL_PATHS),
+        type=_list_of(ALL_PATHS, paths),
         metavar="LIST",
-        help=f"all, or some of {','.join(ALL_PATHS)} (what this machine has, and one direct path)",
+        help=f"all, or some of {paths} (each device; the best one also direct and cached)",
     )
-    add("--repeats", type=_count, default=5, metavar="N", help="runs after the first (5)")
+    add("--repeats", type=_count, default=5, metavar="N", help="most runs after the first (5)")
+    add("--budget", type=_seconds, default=1, metavar="TIME", help="stop repeating after this (1s)")
     add("--disk-repeats", type=_count, default=1, metavar="N", help="runs of a direct path (1)")
+    add("--timeout", type=_seconds, metavar="TIME", help="fail a longer run (60s, and 6s a scale)")
+    add("--require-fused", action="store_true", help="fail if SSB or a core TPC-H query is unfused")
+    add("--answers", type=_answers, metavar="DIR", help="TPC-H's answers: see bench/fetch-answers")
     add("--json", type=_new_file, metavar="FILE", help="also write every run and plan to FILE")
-    return Options(**vars(parser.parse_args()))
+    return parser
+
+
+def parse() -> Options:
+    parser = _parser()
+    given = parser.parse_args()
+    if given.answers and given.scale != 1:
+        parser.error("the published answers are for --scale 1")
+    given.timeout = given.timeout or 60 + 6 * given.scale
+    given.must_offload = MUST_OFFLOAD & set(_expand([n for n in given.queries if n != "tpch"]))
+    given.queries = [QUERIES[name] for name in _expand(given.queries)]
+    return Options(**vars(given))
 
 
 if __name__ == "__main__":

@@ -13,16 +13,28 @@ O_DIRECT = "o-direct"
 
 @dataclass(frozen=True)
 class PenstockPath:
-    """Values of penstock.device and penstock.read_path."""
+    """Values of penstock.device, penstock.read_path and penstock.cache."""
 
     device: str
     read_path: str
+    cached: bool = False
+
+    @property
+    def is_auto(self) -> bool:
+        """Sets nothing, and so promises nothing."""
+        return self.device == "auto"
 
     @property
     def from_disk(self) -> bool:
-        return self.read_path != "page_cache"
+        return self.read_path == "direct"
 
-    def ceiling(self, has_gpu: bool) -> str:
+    @property
+    def source(self) -> str:
+        return "cache" if self.cached else self.read_path
+
+    def ceiling(self, has_gpu: bool) -> str | None:
+        if self.cached or self.is_auto:
+            return None
         if self.from_disk:
             return O_DIRECT
         return BLOCKING_COPY if has_gpu else PREAD
@@ -33,11 +45,16 @@ PENSTOCK_PATHS = {
     "gpu": PenstockPath("gpu", "page_cache"),
     "cpu-direct": PenstockPath("cpu", "direct"),
     "gpu-direct": PenstockPath("gpu", "direct"),
+    "cpu-cached": PenstockPath("cpu", "page_cache", cached=True),
+    "gpu-cached": PenstockPath("gpu", "page_cache", cached=True),
+    "auto": PenstockPath("auto", "auto"),
 }
 
 ALL_PATHS = [STOCK, DUCKDB, *PENSTOCK_PATHS]
 
 
-def default_paths(has_gpu: bool) -> list[str]:
+def default_paths(has_gpu: bool, has_cache: bool) -> list[str]:
     """A pass over the disk takes seconds, so only the best device makes one."""
-    return [STOCK, DUCKDB, "cpu", *(["gpu", "gpu-direct"] if has_gpu else ["cpu-direct"])]
+    best = "gpu" if has_gpu else "cpu"
+    cached = [f"{best}-cached"] if has_cache else []
+    return list(dict.fromkeys([STOCK, DUCKDB, "cpu", best, f"{best}-direct", *cached]))

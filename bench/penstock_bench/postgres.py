@@ -1,6 +1,7 @@
 """The cluster under test, reached through libpq's environment variables."""
 
 import json
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,9 @@ from .answers import Rows
 from .paths import PenstockPath
 from .plans import Plan
 from .processes import CORES
+from .tables import Table
+
+_LONGEST_RECOVERY = 120  # seconds
 
 STOCK_SETTINGS = {
     "penstock.mode": "off",
@@ -20,10 +24,12 @@ STOCK_SETTINGS = {
 }
 
 
-def penstock_settings(path: PenstockPath) -> dict[str, str]:
+def penstock_settings(path: PenstockPath, server: "Server") -> dict[str, str]:
+    chosen = {"penstock.device": path.device, "penstock.read_path": path.read_path}
+    if server.has_cache:
+        chosen["penstock.cache"] = "on" if path.cached else "off"
     return {
-        "penstock.device": path.device,
-        "penstock.read_path": path.read_path,
+        **({} if path.is_auto else chosen),
         # auto_explain sends the plan of the very run that was timed, and saves a second pass.
         "session_preload_libraries": "auto_explain",
         "auto_explain.log_min_duration": "0",
@@ -34,8 +40,16 @@ def penstock_settings(path: PenstockPath) -> dict[str, str]:
     }
 
 
+def _wait_for_recovery() -> None:
+    """A query that crashes the server should not fail the ones after it."""
+    deadline = time.monotonic() + _LONGEST_RECOVERY
+    while psycopg.pq.PGconn.ping(b"") == psycopg.pq.Ping.REJECT and time.monotonic() < deadline:
+        time.sleep(0.2)
+
+
 class Session:
     def __init__(self, settings: dict[str, str] | None = None) -> None:
+        _wait_for_recovery()
         options = " ".join(f"-c {name}={value}" for name, value in (settings or {}).items())
         self._connection = psycopg.connect(options=options, autocommit=True, prepare_threshold=None)
         self._connection.add_notice_handler(self._on_notice)
@@ -74,6 +88,10 @@ class Server:
     postmaster_pid: int
     settings: dict[str, str]
 
+    @property
+    def has_cache(self) -> bool:
+        return "penstock.cache" in self.settings
+
 
 def describe_server(session: Session) -> Server:
     data_directory = Path(session.value("SHOW data_directory"))
@@ -91,15 +109,19 @@ def describe_server(session: Session) -> Server:
 
 @dataclass(frozen=True)
 class Heap:
+    table: str
     files: list[Path]
     size: int
     all_visible_blocks: int
+    other_blocks: int
 
 
-def describe_lineitem(session: Session, server: Server) -> Heap:
-    first = server.data_directory / session.value("SELECT pg_relation_filepath('lineitem')")
+def describe_heap(session: Session, server: Server, table: Table) -> Heap:
+    first = server.data_directory / session.value(f"SELECT pg_relation_filepath('{table}')")
     later = sorted(first.parent.glob(f"{first.name}.*"), key=lambda file: int(file.suffix[1:]))
-    visible = session.value("SELECT relallvisible FROM pg_class WHERE oid = 'lineitem'::regclass")
+    visible = session.value(f"SELECT relallvisible FROM pg_class WHERE oid = '{table}'::regclass")
     if visible == 0:
-        raise BenchmarkError("vacuum marked no block of lineitem all-visible")
-    return Heap([first, *later], session.value("SELECT pg_relation_size('lineitem')"), visible)
+        raise BenchmarkError(f"vacuum marked no block of {table} all-visible")
+    size = session.value(f"SELECT pg_relation_size('{table}')")
+    blocks = size // int(session.value("SHOW block_size"))
+    return Heap(table.name, [first, *later], size, visible, blocks - visible)

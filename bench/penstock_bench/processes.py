@@ -1,11 +1,21 @@
-"""CPU time of the server: its backends, its parallel workers and the engine."""
+"""The cores: sharing work among them, and the time that the server's processes spend on them."""
 
 import os
 import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 CORES = len(os.sched_getaffinity(0))
+
+Job = Callable[[], None]
+
+
+def run_all(jobs: Sequence[Job], at_once: int | None = None) -> None:
+    with ThreadPoolExecutor(at_once or len(jobs) or 1) as pool:
+        for started in [pool.submit(job) for job in jobs]:
+            started.result()
 
 
 @dataclass(frozen=True)

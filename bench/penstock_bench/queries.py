@@ -1,57 +1,56 @@
-"""The queries, in SQL that both PostgreSQL and DuckDB accept.
+"""The queries of bench/queries, their groups, and what is asked of each."""
 
-Q1, Q6 and Q14 are TPC-H's, with its validation parameters. Every ORDER BY that feeds a LIMIT is
-total, so that each query has one right answer.
-"""
+import re
+from dataclasses import dataclass
+from pathlib import Path
 
-QUERIES = {
-    "q6": """
-        SELECT sum(l_extendedprice * l_discount) AS revenue
-        FROM lineitem
-        WHERE l_shipdate >= date '1994-01-01'
-          AND l_shipdate < date '1994-01-01' + interval '1' year
-          AND l_discount BETWEEN 0.06 - 0.01 AND 0.06 + 0.01
-          AND l_quantity < 24""",
-    "select": "SELECT * FROM lineitem WHERE l_partkey = 1234",
-    "like": "SELECT count(*) FROM lineitem WHERE l_comment LIKE '%express%deposits%'",
-    "q1": """
-        SELECT l_returnflag, l_linestatus,
-               sum(l_quantity) AS sum_qty,
-               sum(l_extendedprice) AS sum_base_price,
-               sum(l_extendedprice * (1 - l_discount)) AS sum_disc_price,
-               sum(l_extendedprice * (1 - l_discount) * (1 + l_tax)) AS sum_charge,
-               avg(l_quantity) AS avg_qty,
-               avg(l_extendedprice) AS avg_price,
-               avg(l_discount) AS avg_disc,
-               count(*) AS count_order
-        FROM lineitem
-        WHERE l_shipdate <= date '1998-12-01' - interval '90' day
-        GROUP BY l_returnflag, l_linestatus
-        ORDER BY l_returnflag, l_linestatus""",
-    "q14": """
-        SELECT 100.00 * sum(CASE WHEN p_type LIKE 'PROMO%'
-                                 THEN l_extendedprice * (1 - l_discount) ELSE 0 END)
-               / sum(l_extendedprice * (1 - l_discount)) AS promo_revenue
-        FROM lineitem, part
-        WHERE l_partkey = p_partkey
-          AND l_shipdate >= date '1995-09-01'
-          AND l_shipdate < date '1995-09-01' + interval '1' month""",
-    "suppliers": """
-        SELECT l_suppkey, sum(l_extendedprice * (1 - l_discount)) AS revenue
-        FROM lineitem
-        GROUP BY l_suppkey
-        ORDER BY revenue DESC, l_suppkey
-        LIMIT 5""",
-    "top10": """
-        SELECT l_orderkey, l_linenumber, l_extendedprice
-        FROM lineitem
-        ORDER BY l_extendedprice DESC, l_orderkey, l_linenumber
-        LIMIT 10""",
+_FOLDER = Path(__file__).parent.parent / "queries"
+
+
+@dataclass(frozen=True)
+class Query:
+    name: str
+    dataset: str
+    text: str
+
+    def statement(self, scale: float) -> str:
+        return self.text.replace(":scale", str(scale))
+
+    def mentions(self, table: str) -> bool:
+        return re.search(rf"\b{table}\b", self.text) is not None
+
+    @property
+    def is_ordered(self) -> bool:
+        return "ORDER BY" in self.text
+
+    @property
+    def sees_indexes(self) -> bool:
+        """The listed queries measure scans, whichever group asks for them."""
+        return self.name not in GROUPS["listed"]
+
+
+def _read(file: str, dataset: str) -> dict[str, Query]:
+    text = (_FOLDER / file).read_text(encoding="utf-8")
+    found = re.findall(r"^-- name: (\S+)\n(.*?);$", text, re.MULTILINE | re.DOTALL)
+    return {name: Query(name, dataset, statement) for name, statement in found}
+
+
+_TPCH = _read("tpch.sql", "tpch")
+_SSB = _read("ssb.sql", "ssb")
+_FAMILIES = _read("families.sql", "families")
+
+QUERIES = _read("lineitem.sql", "tpch") | _TPCH | _SSB | _FAMILIES
+
+GROUPS = {
+    "scans": ["q6", "select", "like"],
+    "listed": ["q6", "select", "like", "q1", "q14", "suppliers", "top10"],
+    "ssb": list(_SSB),
+    "tpch": list(_TPCH),
+    "families": list(_FAMILIES),
 }
 
-# The queries whose cost is the scan.
-SCAN_QUERIES = ["q6", "select", "like"]
+# These fail if their largest table is not offloaded, unless only the group tpch asked for them.
+MUST_OFFLOAD = {*GROUPS["listed"], *_SSB}
 
-
-def is_ordered(query: str) -> bool:
-    return "ORDER BY" in QUERIES[query]
+# What --require-fused applies to.
+MUST_FUSE = {*_SSB, "q1", "q3", "q5", "q6", "q10", "q12", "q14", "q19"}

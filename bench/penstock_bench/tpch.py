@@ -1,90 +1,66 @@
-"""Loading the TPC-H tables that the queries read into PostgreSQL."""
+"""The TPC-H tables, whose rows come from tpchgen-cli."""
 
-import os
-import subprocess
-from concurrent.futures import ThreadPoolExecutor
+import math
 
-from . import BenchmarkError
-from .postgres import Session
-from .processes import CORES
+from .tables import LOADERS, Table
 
-# Each generator builds its own pool of comment text, of 300 MB.
-MAX_LOADERS = 16
-
-TABLES = {
+_COLUMNS = {
     "lineitem": """
-        l_orderkey bigint NOT NULL,
-        l_partkey integer NOT NULL,
-        l_suppkey integer NOT NULL,
-        l_linenumber integer NOT NULL,
-        l_quantity numeric(15,2) NOT NULL,
-        l_extendedprice numeric(15,2) NOT NULL,
-        l_discount numeric(15,2) NOT NULL,
-        l_tax numeric(15,2) NOT NULL,
-        l_returnflag char(1) NOT NULL,
-        l_linestatus char(1) NOT NULL,
-        l_shipdate date NOT NULL,
-        l_commitdate date NOT NULL,
-        l_receiptdate date NOT NULL,
-        l_shipinstruct char(25) NOT NULL,
-        l_shipmode char(10) NOT NULL,
-        l_comment varchar(44) NOT NULL""",
+        l_orderkey bigint, l_partkey integer, l_suppkey integer, l_linenumber integer,
+        l_quantity numeric(15,2), l_extendedprice numeric(15,2), l_discount numeric(15,2),
+        l_tax numeric(15,2), l_returnflag char(1), l_linestatus char(1), l_shipdate date,
+        l_commitdate date, l_receiptdate date, l_shipinstruct char(25), l_shipmode char(10),
+        l_comment varchar(44)""",
+    "orders": """
+        o_orderkey bigint, o_custkey integer, o_orderstatus char(1), o_totalprice numeric(15,2),
+        o_orderdate date, o_orderpriority char(15), o_clerk char(15), o_shippriority integer,
+        o_comment varchar(79)""",
+    "partsupp": """
+        ps_partkey integer, ps_suppkey integer, ps_availqty integer, ps_supplycost numeric(15,2),
+        ps_comment varchar(199)""",
     "part": """
-        p_partkey integer NOT NULL,
-        p_name varchar(55) NOT NULL,
-        p_mfgr char(25) NOT NULL,
-        p_brand char(10) NOT NULL,
-        p_type varchar(25) NOT NULL,
-        p_size integer NOT NULL,
-        p_container char(10) NOT NULL,
-        p_retailprice numeric(15,2) NOT NULL,
-        p_comment varchar(23) NOT NULL""",
+        p_partkey integer, p_name varchar(55), p_mfgr char(25), p_brand char(10),
+        p_type varchar(25), p_size integer, p_container char(10), p_retailprice numeric(15,2),
+        p_comment varchar(23)""",
+    "customer": """
+        c_custkey integer, c_name varchar(25), c_address varchar(40), c_nationkey integer,
+        c_phone char(15), c_acctbal numeric(15,2), c_mktsegment char(10), c_comment varchar(117)""",
+    "supplier": """
+        s_suppkey integer, s_name char(25), s_address varchar(40), s_nationkey integer,
+        s_phone char(15), s_acctbal numeric(15,2), s_comment varchar(101)""",
+    "nation": "n_nationkey integer, n_name char(25), n_regionkey integer, n_comment varchar(152)",
+    "region": "r_regionkey integer, r_name char(25), r_comment varchar(152)",
 }
+
+_INDEXES = {
+    # Without the second, Q17 and Q20 scan lineitem once for each part.
+    "lineitem": {"pkey": "l_orderkey, l_linenumber", "partsupp": "l_partkey, l_suppkey"},
+    "orders": {"pkey": "o_orderkey"},
+    "partsupp": {"pkey": "ps_partkey, ps_suppkey"},
+    "part": {"pkey": "p_partkey"},
+    "customer": {"pkey": "c_custkey"},
+    "supplier": {"pkey": "s_suppkey"},
+    "nation": {"pkey": "n_nationkey"},
+    "region": {"pkey": "r_regionkey"},
+}
+
+# A generator takes a second to start, so only the large tables are shared out.
+_LOADERS_PER_SCALE = {"lineitem": 16, "orders": 1, "partsupp": 0.5}
+
+
+def tables(scale: float) -> list[Table]:
+    return [
+        Table(
+            "tpch",
+            name,
+            columns.replace(", ", " NOT NULL, ").replace(",\n", " NOT NULL,\n") + " NOT NULL",
+            parts=min(LOADERS, math.ceil(scale * _LOADERS_PER_SCALE.get(name, 0)) or 1),
+            indexes=_INDEXES[name],
+            large=name in _LOADERS_PER_SCALE,
+        )
+        for name, columns in _COLUMNS.items()
+    ]
 
 
 def generator(file_format: str, scale: float, tables: str) -> list[str]:
     return ["tpchgen-cli", file_format, "--quiet", f"--scale-factor={scale}", f"--tables={tables}"]
-
-
-def _copy_part(table: str, scale: float, part: int, parts: int) -> None:
-    generate = [*generator("csv", scale, table), f"--parts={parts}", f"--part={part}"]
-    copy = ["psql", "-X", "-q", "-c", f"COPY {table} FROM STDIN (FORMAT csv, HEADER)"]
-    with subprocess.Popen([*generate, "--stdout", "-n1"], stdout=subprocess.PIPE) as source:
-        subprocess.run(copy, stdin=source.stdout, check=True)
-    if source.returncode != 0:
-        raise subprocess.CalledProcessError(source.returncode, generate)
-
-
-def is_loaded(session: Session, scale: float) -> bool:
-    loaded = session.value("SELECT obj_description(to_regclass('lineitem'), 'pg_class')")
-    if loaded is not None and float(loaded) != scale:
-        raise BenchmarkError(f"--data holds scale {loaded}; pass that --scale, or another --data")
-    return loaded is not None
-
-
-def copy_tables(session: Session, scale: float) -> None:
-    for table, columns in TABLES.items():
-        session.run(f"DROP TABLE IF EXISTS {table}")
-        session.run(f"CREATE TABLE {table} ({columns})")
-    loaders = min(CORES, MAX_LOADERS)
-    with ThreadPoolExecutor(loaders + 1) as pool:
-        jobs = [pool.submit(_copy_part, "lineitem", scale, n + 1, loaders) for n in range(loaders)]
-        jobs.append(pool.submit(_copy_part, "part", scale, 1, 1))
-    for job in jobs:
-        job.result()
-
-
-def settle(session: Session, scale: float) -> None:
-    """Leaves the tables all-visible, clean in every cache, and marked as completely loaded."""
-    # Vacuum cannot trust a commit that is not yet in the log, and commits here are asynchronous.
-    session.run("SELECT pg_switch_wal()")
-    session.run(f"VACUUM (ANALYZE) {', '.join(TABLES)}")
-    session.run(f"COMMENT ON TABLE lineitem IS '{scale}'")
-    session.run("CHECKPOINT")
-    # The server runs without fsync, and writing back during a measurement would disturb it.
-    os.sync()
-
-
-def allow_every_core(session: Session) -> None:
-    """By itself the planner adds one worker each time the table triples."""
-    session.run(f"ALTER TABLE lineitem SET (parallel_workers = {CORES - 1})")
