@@ -115,7 +115,7 @@ def _parser() -> _Parser:
     add("--disk-repeats", type=_count, default=1, metavar="N", help="runs of a direct path (1)")
     add("--timeout", type=_seconds, metavar="TIME", help="fail a longer run (60s, and 6s a scale)")
     add("--require-fused", action="store_true", help="fail if SSB or a core TPC-H query is unfused")
-    add("--answers", type=_answers, metavar="DIR", help="TPC-H's answers: see bench/fetch-answers")
+    add("--answers", type=_answers, metavar="DIR", help="dbgen/answers of TPC-H's tool kit")
     add("--json", type=_new_file, metavar="FILE", help="also write every run and plan to FILE")
     return parser
 
