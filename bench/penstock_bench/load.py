@@ -117,8 +117,6 @@ def _fill(session: Session, tables: list[Table], scale: float) -> list[Job]:
         for table in batch:
             _create(session, table)
         run_all([partial(_copy, batch, scale), *vacuums])
-        # Vacuum cannot trust a commit that is not yet in the log, and commits are asynchronous.
-        session.run("SELECT pg_switch_wal()")
         vacuums = [partial(_vacuum, table, scale) for table in batch]
     return vacuums
 

@@ -17,6 +17,9 @@ from .tables import Table
 
 _LONGEST_RECOVERY = 120  # seconds
 
+# One COPY extends a table by up to this many blocks at a time, and may leave them empty.
+_MOST_EMPTY_BLOCKS = 64
+
 STOCK_SETTINGS = {
     "penstock.mode": "off",
     # Whatever --set does to our paths, stock keeps every core: the leader and these.
@@ -120,8 +123,8 @@ def describe_heap(session: Session, server: Server, table: Table) -> Heap:
     first = server.data_directory / session.value(f"SELECT pg_relation_filepath('{table}')")
     later = sorted(first.parent.glob(f"{first.name}.*"), key=lambda file: int(file.suffix[1:]))
     visible = session.value(f"SELECT relallvisible FROM pg_class WHERE oid = '{table}'::regclass")
-    if visible == 0:
-        raise BenchmarkError(f"vacuum marked no block of {table} all-visible")
     size = session.value(f"SELECT pg_relation_size('{table}')")
     blocks = size // int(session.value("SHOW block_size"))
+    if blocks - visible > _MOST_EMPTY_BLOCKS * table.parts + blocks // 100:
+        raise BenchmarkError(f"vacuum marked {visible} of {blocks} blocks of {table} all-visible")
     return Heap(table.name, [first, *later], size, visible, blocks - visible)
