@@ -4,10 +4,14 @@
 
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "commands/explain.h"
+#include "executor/executor.h"
+#include "nodes/tidbitmap.h"
 #include "pgstat.h"
 #include "storage/buf_internals.h"
 #include "storage/bufmgr.h"
+#include "utils/datetime.h"
 #include "utils/pg_locale.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -95,6 +99,68 @@ static inline bool compat_collation_is_bytewise(Oid collation)
     return pg_newlocale_from_collation(collation)->collate_is_c;
 #else
     return lc_collate_is_c(collation);
+#endif
+}
+
+static inline bool compat_ctype_is_ascii(Oid collation)
+{
+#if PG_VERSION_NUM >= 180000
+    return pg_newlocale_from_collation(collation)->ctype_is_c;
+#else
+    return lc_ctype_is_c(collation);
+#endif
+}
+
+/* Returns TZ or DTZ, and sets the seconds east of UTC; or DYNTZ; or UNKNOWN_FIELD. */
+static inline int compat_zone_abbreviation(char *lower_case, int *offset)
+{
+    pg_tz *zone;
+#if PG_VERSION_NUM >= 160000
+    DateTimeErrorExtra extra;
+    int kind;
+
+    return DecodeTimezoneAbbrev(0, lower_case, &kind, offset, &zone, &extra) ? DYNTZ : kind;
+#else
+    return DecodeTimezoneAbbrev(0, lower_case, offset, &zone);
+#endif
+}
+
+static inline void compat_check_privileges(PlannedStmt *statement)
+{
+#if PG_VERSION_NUM >= 160000
+    ExecCheckPermissions(statement->rtable, statement->permInfos, true);
+#else
+    ExecCheckRTPerms(statement->rtable, true);
+#endif
+}
+
+static inline IndexScanDesc compat_begin_bitmap_scan(Relation index, Snapshot snapshot, int keys)
+{
+#if PG_VERSION_NUM >= 180000
+    return index_beginscan_bitmap(index, snapshot, NULL, keys);
+#else
+    return index_beginscan_bitmap(index, snapshot, keys);
+#endif
+}
+
+#if PG_VERSION_NUM >= 180000
+typedef TBMPrivateIterator CompatBlockIterator;
+#define compat_iterate_blocks tbm_begin_private_iterate
+#else
+typedef TBMIterator CompatBlockIterator;
+#define compat_iterate_blocks tbm_begin_iterate
+#endif
+
+static inline BlockNumber compat_next_block(CompatBlockIterator *iterator)
+{
+#if PG_VERSION_NUM >= 180000
+    TBMIterateResult page;
+
+    return tbm_private_iterate(iterator, &page) ? page.blockno : InvalidBlockNumber;
+#else
+    const TBMIterateResult *page = tbm_iterate(iterator);
+
+    return page ? page->blockno : InvalidBlockNumber;
 #endif
 }
 
