@@ -1,6 +1,9 @@
 # Options, besides PGXS's own (PG_CONFIG, DESTDIR):
 #   NVCC=path   the CUDA compiler; found on PATH, and empty builds without GPU kernels
 #   WERROR=1    warnings are errors
+#
+# `make kmod` and `make install-kmod` are for the kernel module, and take:
+#   KDIR=path   the kernel's headers; the default is the running kernel's
 
 PG_CONFIG ?= pg_config
 NVCC ?= $(shell command -v nvcc)
@@ -17,15 +20,16 @@ WARNINGS = -Wall -Wextra $(if $(WERROR),-Werror)
 EXTENSION = pg_penstock
 MODULE_big = pg_penstock
 DATA_built = pg_penstock--0.1.sql
-OBJS = $(patsubst %.c,%.o,$(call sources,src/pg/*.c src/protocol/*.c))
-PG_CPPFLAGS = -I$(top)/src -MMD -MP
+OBJS = $(patsubst %.c,%.o,$(call sources,src/pg/*.c src/protocol/*.c $(LIBC_ONLY_STORAGE)))
+LIBC_ONLY_STORAGE = src/storage/extents.c src/storage/volume.c
+PG_CPPFLAGS = -I$(top)/src -iquote $(top) -MMD -MP
 # Hooks and callbacks have fixed signatures, and the server's headers have unused parameters too.
 PG_CFLAGS = $(WARNINGS) -Wno-unused-parameter -Wno-declaration-after-statement
 REGRESS = setup $(filter-out setup pg_penstock--%,$(call stems,sql/*.sql))
 REGRESS_OPTS = --encoding=UTF8
 ISOLATION = $(call stems,test/isolation/specs/*.spec)
 ISOLATION_OPTS = --inputdir=$(top)/test/isolation --outputdir=output_iso
-EXTRA_CLEAN = obj penstock penstock-engine $(UNIT_TESTS) $(OBJS:.o=.d)
+EXTRA_CLEAN = obj penstock penstock-engine lab-probe $(UNIT_TESTS) $(OBJS:.o=.d)
 
 # Nothing here is worth inlining into JIT-compiled queries, so clang is not needed.
 override with_llvm = no
@@ -47,8 +51,8 @@ objdirs:
 # The executables, which share no flags or headers with PostgreSQL
 
 TOOL_CFLAGS ?= -O3 -g
-tool_flags = -std=gnu11 -D_GNU_SOURCE -I$(top)/src -MMD -MP -pthread -fno-strict-aliasing \
-	-ffp-contract=off -fno-math-errno -fno-trapping-math $(WARNINGS) $(TOOL_CFLAGS)
+tool_flags = -std=gnu11 -D_GNU_SOURCE -I$(top)/src -iquote $(top) -MMD -MP -pthread \
+	-fno-strict-aliasing -ffp-contract=off -fno-math-errno -fno-trapping-math $(WARNINGS) $(TOOL_CFLAGS)
 objects = $(patsubst %.c,obj/%.o,$(call sources,$(1)))
 
 LIBRARY_OBJS = $(call objects,src/protocol/*.c src/kernels/*.c src/storage/*.c)
@@ -87,6 +91,9 @@ $(UNIT_TESTS): test/unit/%: obj/test/unit/%.o $(filter-out %/main.o,$(CLI_OBJS))
 	@mkdir -p $(@D)
 	$(CC) $(tool_flags) -o $@ $^ -lcmocka $(LIBRARY_FLAGS)
 
+lab-probe: $(call objects,test/lab/probe/*.c) $(LIBRARY_OBJS)
+	$(CC) $(tool_flags) -o $@ $^ $(LIBRARY_FLAGS)
+
 .PHONY: libraries unit install-programs uninstall-programs
 libraries:
 	@pkg-config --exists --print-errors $(LIBRARIES) || \
@@ -104,4 +111,26 @@ uninstall: uninstall-programs
 uninstall-programs:
 	rm -f '$(DESTDIR)$(pkglibdir)/penstock-engine' '$(DESTDIR)$(bindir)/penstock'
 
--include $(OBJS:.o=.d) $(wildcard obj/*/*/*.d)
+# The kernel module. Kbuild writes beside its sources, so it gets a copy of them.
+
+KDIR ?= /lib/modules/$(shell uname -r)/build
+UDEV_RULES_DIR ?= /etc/udev/rules.d
+# None of PostgreSQL's variables, nor those given to this make, may reach the kernel's.
+kbuild = env -i PATH='$(PATH)' make -C '$(KDIR)' M='$(CURDIR)/obj/kmod'
+
+.PHONY: kmod install-kmod install-udev-rules
+kmod:
+	@test -d '$(KDIR)' || { echo "There are no kernel headers in $(KDIR): install them, or set KDIR." >&2; exit 1; }
+	@mkdir -p obj/kmod
+	cp -pu $(top)/kmod/Kbuild $(top)/kmod/*.[ch] obj/kmod
+	$(kbuild) modules
+
+install-kmod: kmod install-udev-rules
+	$(kbuild) INSTALL_MOD_PATH='$(DESTDIR)' modules_install
+	$(if $(DESTDIR),,depmod -a)
+
+install-udev-rules:
+	$(MKDIR_P) '$(DESTDIR)$(UDEV_RULES_DIR)'
+	sed 's|@BINDIR@|$(bindir)|' $(top)/kmod/99-penstock.rules.in >'$(DESTDIR)$(UDEV_RULES_DIR)/99-penstock.rules'
+
+-include $(OBJS:.o=.d) $(wildcard obj/*/*/*.d obj/*/*/*/*.d)
