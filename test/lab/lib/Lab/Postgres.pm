@@ -1,0 +1,140 @@
+# PostgreSQL in a guest, on the volume that Lab's make_volume made.
+package Lab::Postgres;
+
+use strict;
+use warnings;
+
+use Digest::MD5 'md5_hex';
+use JSON::PP;
+
+use Lab;
+
+our $DATA = "$Lab::MOUNT/cluster";
+
+# SQL that makes the table "sales", of at least so many megabytes. Its pages are mostly empty,
+# because the guest is slow at rows.
+sub sales_table
+{
+	my ($mb) = @_;
+	return qq(
+		CREATE TABLE sales (id int, quantity int, price numeric, note text) WITH (fillfactor = 10);
+		INSERT INTO sales SELECT n, n % 50, n % 9973 / 100.0, repeat(md5(n::text), 7)
+		  FROM generate_series(1, $mb * 128 * 3) n;);
+}
+
+# Loads a cluster on the host, which is many times faster, and keeps it for other guests.
+sub prepare
+{
+	my ($sql) = @_;
+	my $dir = "$ENV{LAB_DIR}/clusters/" . md5_hex($sql);
+	my $as_user = "$ENV{LAB_AS_SERVER_USER} env -C /";
+	return $dir if -f "$dir.tar";
+
+	system("$as_user initdb -D $dir -U postgres -A trust -E UTF8 --no-locale -k -N --wal-segsize 1 >/dev/null") == 0
+	  or die 'initdb failed';
+	open(my $server, '|-',
+		    "$as_user postgres --single -F -D $dir -c exit_on_error=on -c wal_level=minimal "
+		  . '-c max_wal_senders=0 -c log_checkpoints=off postgres >/dev/null')
+	  or die "postgres: $!";
+	print $server s/\n/ /gr, "\n" for 'CREATE EXTENSION pg_penstock', $sql, 'VACUUM (FREEZE, ANALYZE)';
+	close($server) or die 'loading failed';
+
+	# The templates are not needed, and large files are copied one by one.
+	system(
+		qq(cd $dir && rm -r base/1 base/4 && $as_user pg_resetwal $dir >/dev/null &&
+		   find . ! '(' -path './base/*' -size +2M ')' | tar -c --no-recursion -T - -f $dir.tar)) == 0
+	  or die 'tar failed';
+	return $dir;
+}
+
+# Options: sql (what to load; large tables end up fragmented), conf (more settings), and gpu (the
+# number of the stand-in that the engine reads into, or undef for none).
+sub start
+{
+	my ($class, $lab, %options) = @_;
+	my $origin = prepare($options{sql} // sales_table(16));
+	my $gpu = exists $options{gpu} ? $options{gpu} : 0;
+	my $self = bless {
+		lab         => $lab,
+		origin      => $origin,
+		environment => defined $gpu ? "PENSTOCK_DMA_HEAP=/dev/lab_bar$gpu" : ''
+	}, $class;
+
+	$lab->run("mkdir $DATA; tar -x -C $DATA -f $origin.tar");
+	for my $file (split ' ', qx(cd $origin && find base -size +2M))
+	{
+		$lab->run("lab-probe scatter $DATA/$file ${\ -s qq($origin/$file)}
+			dd if=$origin/$file of=$DATA/$file bs=4M iflag=direct oflag=direct conv=notrunc status=none");
+	}
+	$lab->run(
+		qq(chown -R nobody: $DATA
+		cat >>$DATA/postgresql.conf <<-'END'
+		shared_preload_libraries = pg_penstock
+		listen_addresses = ''
+		unix_socket_directories = '/run/tmp'
+		shared_buffers = 16MB
+		fsync = off
+		autovacuum = off
+		jit = off
+		max_parallel_workers_per_gather = 0
+		penstock.mode = force
+		${\ ($options{conf} // '')}
+		END));
+	$self->resume;
+	return $self;
+}
+
+sub resume
+{
+	my ($self) = @_;
+	$self->{lab}->run("$self->{environment} as_nobody pg_ctl start -s -t 300 -D $DATA -l /run/tmp/server.log");
+	$self->{lab}->wait_until(command('SELECT state FROM penstock.engine') . ' | grep -q running');
+	return;
+}
+
+sub stop
+{
+	my ($self) = @_;
+	return $self->{lab}->run("as_nobody pg_ctl stop -s -D $DATA -m fast");
+}
+
+# The shell command that runs some SQL.
+sub command
+{
+	my ($sql) = @_;
+	return "$ENV{LAB_SERVER_BIN}/psql -XAtq -v ON_ERROR_STOP=1 -c '" . $sql =~ s/'/'\\''/gr . "'";
+}
+
+sub sql
+{
+	my ($self, $sql) = @_;
+	return $self->{lab}->run(command($sql));
+}
+
+# Returns the error of a statement, or nothing if it succeeds.
+sub error_of
+{
+	my ($self, $sql) = @_;
+	my ($status, $output) = $self->{lab}->attempt(command($sql));
+	return $status ? $output : '';
+}
+
+# Runs a query. Returns its rows, and how the columns of penstock.stats grew.
+sub counted
+{
+	my ($self, $query) = @_;
+	my $stats = 'SELECT to_json(s) FROM penstock.stats s';
+	my @lines = split /\n/, $self->sql("$stats; $query; $stats");
+	my ($before, $after) = map { decode_json($_) } shift @lines, pop @lines;
+	return (join("\n", @lines), { map { $_ => $after->{$_} - $before->{$_} } keys %$after });
+}
+
+sub server_log { return $_[0]{lab}->run('cat /run/tmp/server.log') }
+
+# A table's first file, below the data directory.
+sub table_path { return $_[0]->sql("SELECT pg_relation_filepath('$_[1]')") }
+
+# The host's original of a file of the cluster.
+sub original { return "$_[0]{origin}/$_[1]" }
+
+1;
