@@ -21,8 +21,8 @@ prepare_differential() {
 suite_differential() {
     local families=()
     [[ $only == '*' ]] || families=(--families "$only")
+    trap stop_cluster EXIT
     prepare_differential
     python3 -m unittest -q test_judge
     "${time_limit[@]}" python3 -u -m penstock_differential "${families[@]}"
-    stop_cluster
 }

@@ -58,7 +58,7 @@ run_upstream_schedule() {
     as_server_user "${time_limit[@]}" "$program" --bindir="$server_bin" --dlpath="$PWD/input" \
         --inputdir="$PWD/input/$suite" --outputdir="$PWD/$suite" --schedule="input/$suite/$3" \
         >"$suite/schedule.log" || true
-    "$server_bin/psql" -XAtq -c 'CREATE EXTENSION IF NOT EXISTS pg_penstock' \
+    "$server_bin/psql" -XAtq -c 'SET client_min_messages = warning; CREATE EXTENSION IF NOT EXISTS pg_penstock' \
         -c 'SELECT to_jsonb(e) || to_jsonb(s) FROM penstock.engine e, penstock.stats s' >"$suite/engine.log"
     stop_cluster
 }

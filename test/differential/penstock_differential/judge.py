@@ -70,7 +70,8 @@ class Judge:
         joined = len(query.tables) > 1
         any_rows = (
             hazard.place == "plan"
-            or (joined and (hazard.place == "filter" or query.limited))
+            # A parallel plan can compute a sort key, and sort by it, before it joins.
+            or (joined and (hazard.place == "filter" or query.limited or parallel))
             or (parallel and query.limited)
         )
         fewer_rows = hazard.place == "filter" and (
@@ -91,7 +92,7 @@ class Judge:
         sql = without_parameters(hazard.sql)
         aliases = [alias for alias in hazard.aliases if f"({alias}." in sql]
         sources = [without_parameters(hazard.source)]
-        if hazard.place != "output":
+        if len(self.query.tables) > 1:
             sources[:0] = [", ".join(f"{self.query.tables[a].name} {a}" for a in aliases[:2])]
         variables = "".join(f"{a} {self.query.tables[a].name}; " for a in hazard.aliases)
         for source in sources:

@@ -23,7 +23,7 @@ def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="test/differential/run", usage=argparse.SUPPRESS)
     add = parser.add_argument
     add("--seed", type=int, default=1, metavar="N", help="default: 1")
-    add("--queries", type=positive, default=3000, metavar="N", help="in all; default: 3000")
+    add("--queries", type=positive, default=6000, metavar="N", help="in all; default: 6000")
     add("--families", type=families, default=FAMILIES, metavar="LIST", help=",".join(FAMILIES))
     add("--jobs", type=positive, default=2, metavar="N", help="sessions at once; default: 2")
     add("--round", type=int, metavar="N", help="only this round, as a report names it")
