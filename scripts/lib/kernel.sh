@@ -48,7 +48,7 @@ unpack_kernel() {
         rm "$package"
     done
     (
-        cd "$target/lib/modules/$release"
+        cd "$target/lib/modules/$release" || exit
         mkdir needed
         # shellcheck disable=SC2068 # some are patterns
         (cd kernel && find ${GUEST_MODULES[@]} -type f -exec cp -l --parents -t ../needed {} + 2>/dev/null) || true

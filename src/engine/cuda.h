@@ -16,6 +16,7 @@ typedef void *cuda_handle; /* a context, module, function or stream */
 #define CUDA_SLEEP_WHEN_WAITING 0x04
 #define CUDA_STREAM_NON_BLOCKING 0x01
 #define CUDA_REGISTER_MAPPED 0x02
+#define CUDA_HANDLE_DMA_BUF 1
 
 /* X(name, the driver's version suffix, parameters). Each returns 0 or an error code. */
 // clang-format off

@@ -1,7 +1,10 @@
 #include "engine/gpu.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
 
 #include "engine/cuda.h"
 #include "engine/host.h"
@@ -18,6 +21,7 @@ struct lane {
     cuda_address memory; /* a struct device_buffer */
     cuda_address result; /* the host buffer's, as the GPU sees it */
     uint64_t program_id;
+    int dmabuf;
 };
 
 static struct {
@@ -25,6 +29,8 @@ static struct {
     cuda_handle kernels[GPU_KERNEL_COUNT];
     struct buffer *buffers;
     struct lane *lanes;
+    unsigned lane_count;
+    char export_problem[PS_TEXT_BYTES];
 } gpu;
 
 /* Empty when the build had no nvcc. */
@@ -89,6 +95,7 @@ void gpu_start(struct buffer *buffers, unsigned count, struct ps_device_info *in
     const char *missing = cuda_load();
 
     gpu.buffers = buffers;
+    gpu.lane_count = count;
     gpu.lanes = host_allocate(count * sizeof(*gpu.lanes));
     if (missing)
         snprintf(info->problem, sizeof(info->problem), "no NVIDIA driver: %s", missing);
@@ -171,4 +178,44 @@ void gpu_copy(struct buffer *buffer, void *to, const void *from, size_t bytes)
 void gpu_zero(struct buffer *buffer, void *memory, size_t bytes)
 {
     MUST(cuMemsetD8Async, (cuda_address)memory, 0, bytes, lane_of(buffer)->stream);
+}
+
+/* Only the input, since a card's window for peers (BAR1) can be as small as 256 MiB. */
+static void export_lanes(void)
+{
+    const size_t largest_host_page = 64 << 10;
+    const size_t bytes = roundup(sizeof(struct buffer_input), largest_host_page);
+
+    attach_thread();
+    for (unsigned i = 0; i < gpu.lane_count; i++) {
+        int error = cuda.cuMemGetHandleForAddressRange(&gpu.lanes[i].dmabuf, gpu.lanes[i].memory,
+                                                       bytes, CUDA_HANDLE_DMA_BUF, 0);
+
+        if (error) {
+            while (i > 0)
+                close(gpu.lanes[--i].dmabuf);
+            snprintf(gpu.export_problem, sizeof(gpu.export_problem),
+                     "the GPU's driver exports no dma-bufs (%s)", cuda_error_text(error));
+            host_log("there can be no peer-to-peer reads: %s", gpu.export_problem);
+            return;
+        }
+    }
+    host_log("exported %u GPU buffers of %zu kB as dma-bufs", gpu.lane_count, bytes >> 10);
+}
+
+const char *gpu_export(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, export_lanes);
+    return gpu.export_problem[0] ? gpu.export_problem : NULL;
+}
+
+int gpu_exported_input(const struct buffer *buffer, uint8_t **input)
+{
+    _Static_assert(offsetof(struct device_buffer, input) == 0, "an export must be page-aligned");
+    const struct lane *lane = lane_of(buffer);
+
+    *input = (uint8_t *)lane->memory;
+    return lane->dmabuf;
 }

@@ -31,4 +31,14 @@ void gpu_free(uint8_t *memory);
 void gpu_copy(struct buffer *buffer, void *to, const void *from, size_t bytes);
 void gpu_zero(struct buffer *buffer, void *memory, size_t bytes);
 
+/*
+ * Exports each buffer's input, as the GPU holds it, as a dma-buf. The first call does the work.
+ * Returns NULL, or why it could not be done, which leaves the GPU as usable as before.
+ */
+const char *gpu_export(void);
+
+/* After that: the dma-buf, and the device address of the struct buffer_input that it begins with.
+ */
+int gpu_exported_input(const struct buffer *buffer, uint8_t **input);
+
 #endif

@@ -1,13 +1,20 @@
 #include "engine/source.h"
 
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "engine/peer.h"
 #include "storage/reader.h"
 
 struct source {
     struct storage_reader reader;
+    struct peer *peer;
     uint64_t page_cache_budget;
+
+    /* Flights that were meant for another path, and have been read from the page cache. */
+    struct flight *ready[BUFFERS_PER_WORKER];
+    unsigned ready_count;
 };
 
 struct source *source_create(void)
@@ -15,6 +22,7 @@ struct source *source_create(void)
     struct source *source = host_allocate(sizeof(*source));
 
     storage_reader_init(&source->reader, BUFFERS_PER_WORKER);
+    source->peer = peer_create();
     source->page_cache_budget = host_memory_bytes() / 2;
     return source;
 }
@@ -31,9 +39,18 @@ static struct page_range file_span(const struct task *task, struct page_range ra
     return range;
 }
 
-static uint64_t file_offset(const struct task *task, uint32_t page)
+static enum ps_read_path choose_freely(struct source *source, struct task *task,
+                                       struct page_range span)
 {
-    return ((uint64_t)task->request.file_block + page) * PS_PAGE_BYTES;
+    bool fits = page_bytes(task->request.relation_blocks) <= source->page_cache_budget;
+
+    if (!storage_file_should_bypass_cache(task->file, file_offset(task, span.first),
+                                          page_bytes(span.count), fits))
+        return PS_READ_PAGE_CACHE;
+    if (peer_is_usable(source->peer, task))
+        return PS_READ_P2P;
+    return storage_reader_obstacle(&source->reader, task->file) ? PS_READ_PAGE_CACHE
+                                                                : PS_READ_DIRECT;
 }
 
 enum ps_read_path source_choose(struct source *source, struct task *task)
@@ -43,25 +60,18 @@ enum ps_read_path source_choose(struct source *source, struct task *task)
 
     if (span.count == 0 || wanted == PS_READ_PAGE_CACHE)
         return PS_READ_PAGE_CACHE;
-    if (wanted == PS_READ_P2P) {
-        snprintf(task->reply.problem, sizeof(task->reply.problem),
-                 "this version has no kernel module for peer-to-peer reads");
-        return PS_READ_AUTO;
-    }
+    if (wanted == PS_READ_AUTO)
+        return choose_freely(source, task, span);
 
-    const char *obstacle = storage_reader_obstacle(&source->reader, task->file);
-    if (wanted == PS_READ_DIRECT && obstacle) {
-        snprintf(task->reply.problem, sizeof(task->reply.problem), "%s failed: %m", obstacle);
-        return PS_READ_AUTO;
-    }
-    if (wanted == PS_READ_DIRECT)
-        return PS_READ_DIRECT;
+    if (wanted == PS_READ_DIRECT) {
+        const char *obstacle = storage_reader_obstacle(&source->reader, task->file);
 
-    bool fits = page_bytes(task->request.relation_blocks) <= source->page_cache_budget;
-    return !obstacle && storage_file_should_bypass_cache(task->file, file_offset(task, span.first),
-                                                         page_bytes(span.count), fits)
-               ? PS_READ_DIRECT
-               : PS_READ_PAGE_CACHE;
+        if (obstacle)
+            snprintf(task->reply.problem, sizeof(task->reply.problem), "%s failed: %m", obstacle);
+    } else if (!peer_is_usable(source->peer, task)) {
+        peer_explain(source->peer, task);
+    }
+    return task->reply.problem[0] ? PS_READ_AUTO : wanted;
 }
 
 /* A read of `span` got only `bytes`. */
@@ -74,39 +84,39 @@ static void mark_unread(struct flight *flight, struct page_range span, size_t by
             sources[i] = PS_SOURCE_UNREAD;
 }
 
-static void add_copied_pages(struct flight *flight, struct page_range range)
+static void complete_in_host_buffer(struct flight *flight, struct page_range range)
 {
-    struct buffer_input *input = &flight->buffer->input;
-
-    for (uint32_t i = 0; i < range.count; i++)
-        if (input->job.sources[range.first + i] == PS_SOURCE_COPIED)
-            memcpy(input->pages[i], task_slot(flight->task)->pages[range.first + i], PS_PAGE_BYTES);
-    flight->pages = input->pages[0];
+    gather_copied_pages(flight, range);
+    flight->pages = flight->buffer->input.pages[0];
     charge_time(flight, &flight->task->reply.read_ns);
 }
 
 void source_read_now(struct flight *flight, struct page_range range)
 {
     struct task *task = flight->task;
-    uint32_t end = range.first + range.count;
 
-    for (struct page_range run = {range.first, 0}; run.first < end; run.first += run.count + 1) {
-        for (run.count = 0; run.first + run.count < end &&
-                            task->request.sources[run.first + run.count] == PS_SOURCE_FILE;)
-            run.count++;
-        if (run.count > 0)
-            mark_unread(flight, run,
-                        storage_file_read(task->file,
-                                          flight->buffer->input.pages[run.first - range.first],
-                                          page_bytes(run.count), file_offset(task, run.first)));
-    }
-    add_copied_pages(flight, range);
+    for (struct page_range run = {range.first, 0}; next_run(task, range, PS_SOURCE_FILE, &run);)
+        mark_unread(flight, run,
+                    storage_file_read(task->file,
+                                      flight->buffer->input.pages[run.first - range.first],
+                                      page_bytes(run.count), file_offset(task, run.first)));
+    complete_in_host_buffer(flight, range);
 }
 
-void source_start(struct source *source, struct flight *flight)
+/* With O_DIRECT if it can be, since this also takes what the module has declined. */
+static void start_ordinary_read(struct source *source, struct flight *flight)
 {
     struct task *task = flight->task;
     struct page_range span = file_span(task, whole_chunk(task));
+
+    if (storage_reader_obstacle(&source->reader, task->file)) {
+        task->reply.read_path = PS_READ_PAGE_CACHE;
+        source_read_now(flight, whole_chunk(task));
+        source->ready[source->ready_count++] = flight;
+        return;
+    }
+    task->reply.read_path = PS_READ_DIRECT;
+
     int error =
         storage_reader_start(&source->reader, task->file, flight->buffer->input.pages[span.first],
                              page_bytes(span.count), file_offset(task, span.first), flight);
@@ -115,14 +125,47 @@ void source_start(struct source *source, struct flight *flight)
         host_fail("could not submit a read: %s", strerror(-error));
 }
 
-struct flight *source_finish(struct source *source, long wait_ns)
+void source_start(struct source *source, struct flight *flight)
 {
-    size_t bytes;
-    struct flight *flight = storage_reader_finish(&source->reader, wait_ns, &bytes);
+    struct task *task = flight->task;
 
+    if (task->reply.read_path != PS_READ_P2P ||
+        !peer_start(source->peer, flight, file_span(task, whole_chunk(task))))
+        start_ordinary_read(source, flight);
+}
+
+static struct flight *take_finished(struct source *source)
+{
+    struct flight *flight;
+    bool delivered;
+    size_t bytes;
+
+    while ((flight = peer_finish(source->peer, &delivered))) {
+        if (delivered)
+            return flight;
+        start_ordinary_read(source, flight);
+    }
+    if (source->ready_count > 0)
+        return source->ready[--source->ready_count];
+
+    flight = storage_reader_finish(&source->reader, 0, &bytes);
     if (flight) {
         mark_unread(flight, file_span(flight->task, whole_chunk(flight->task)), bytes);
-        add_copied_pages(flight, whole_chunk(flight->task));
+        complete_in_host_buffer(flight, whole_chunk(flight->task));
     }
     return flight;
+}
+
+struct flight *source_finish(struct source *source, long wait_ns)
+{
+    struct flight *flight = take_finished(source);
+
+    if (flight || wait_ns == 0)
+        return flight;
+
+    struct pollfd paths[] = {{.fd = storage_reader_poll_fd(&source->reader), .events = POLLIN},
+                             {.fd = peer_poll_fd(source->peer), .events = POLLIN}};
+
+    ppoll(paths, 2, &(struct timespec){.tv_nsec = wait_ns}, NULL);
+    return take_finished(source);
 }

@@ -18,6 +18,7 @@ struct storage_file {
     int direct_fd;
     uint8_t *window; /* an inaccessible mapping, only for mincore() */
     size_t size;
+    dev_t device;
     uint64_t identity;
     bool was_cold;        /* for the previous scan */
     atomic_bool bypassed; /* by this one */
@@ -58,6 +59,7 @@ struct storage_file *storage_file_open(int fd)
     file->fd = fd;
     file->direct_fd = reopen_direct(fd);
     file->size = (size_t)status.st_size;
+    file->device = status.st_dev;
     file->window = mmap(NULL, file->size, PROT_NONE, MAP_SHARED, fd, 0);
     file->identity = (uint64_t)status.st_dev << 40 ^ status.st_ino;
     file->was_cold = *cold_entry(file) == file->identity;
@@ -99,6 +101,16 @@ size_t storage_file_read(struct storage_file *file, void *buffer, size_t bytes, 
     ssize_t got = pread(file->fd, buffer, bytes, (off_t)offset);
 
     return got < 0 ? 0 : (size_t)got;
+}
+
+int storage_file_fd(const struct storage_file *file)
+{
+    return file->fd;
+}
+
+dev_t storage_file_device(const struct storage_file *file)
+{
+    return file->device;
 }
 
 int storage_file_direct_fd(const struct storage_file *file)

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 struct storage_file;
 
@@ -19,6 +20,9 @@ unsigned storage_open_files(void);
 
 /* Reads through the page cache. Returns the bytes read, fewer at an error or the end. */
 size_t storage_file_read(struct storage_file *file, void *buffer, size_t bytes, uint64_t offset);
+
+int storage_file_fd(const struct storage_file *file);
+dev_t storage_file_device(const struct storage_file *file);
 
 /* A descriptor opened with O_DIRECT, or -errno if the file system has no such thing. */
 int storage_file_direct_fd(const struct storage_file *file);

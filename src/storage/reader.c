@@ -37,6 +37,10 @@ void *storage_reader_finish(struct storage_reader *reader, long wait_ns, size_t 
 {
     struct __kernel_timespec timeout = {.tv_nsec = wait_ns};
     struct io_uring_cqe *completion;
+
+    if (reader->error < 0)
+        return NULL;
+
     int error = wait_ns > 0 ? io_uring_wait_cqe_timeout(&reader->ring, &completion, &timeout)
                             : io_uring_peek_cqe(&reader->ring, &completion);
 
@@ -47,4 +51,9 @@ void *storage_reader_finish(struct storage_reader *reader, long wait_ns, size_t 
     *bytes = completion->res < 0 ? 0 : (size_t)completion->res;
     io_uring_cqe_seen(&reader->ring, completion);
     return tag;
+}
+
+int storage_reader_poll_fd(const struct storage_reader *reader)
+{
+    return reader->error < 0 ? -1 : reader->ring.ring_fd;
 }

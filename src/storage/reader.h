@@ -1,7 +1,4 @@
-/*
- * Asynchronous reads for one thread, on io_uring. Another transport that completes through a
- * pollable descriptor can join the same ring.
- */
+/* Asynchronous reads for one thread, on io_uring. */
 #ifndef PENSTOCK_STORAGE_READER_H
 #define PENSTOCK_STORAGE_READER_H
 
@@ -28,5 +25,8 @@ int storage_reader_start(struct storage_reader *reader, struct storage_file *fil
 
 /* The tag of a finished read and the bytes that it got, or NULL. Waits up to `wait_ns` for one. */
 void *storage_reader_finish(struct storage_reader *reader, long wait_ns, size_t *bytes);
+
+/* A descriptor that is readable when a read has finished, or -1. */
+int storage_reader_poll_fd(const struct storage_reader *reader);
 
 #endif

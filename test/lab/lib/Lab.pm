@@ -67,7 +67,7 @@ sub DESTROY
 	local ($?, $!);
 	if ($self->{pid})
 	{
-		kill TERM => $self->{pid};
+		kill KILL => $self->{pid};
 		waitpid $self->{pid}, 0;
 	}
 	remove_tree($self->{dir});

@@ -11,6 +11,8 @@ use Lab;
 
 our $DATA = "$Lab::MOUNT/cluster";
 
+my $as_user = "$ENV{LAB_AS_SERVER_USER} env -C /";
+
 # SQL that makes the table "sales", of at least so many megabytes. Its pages are mostly empty,
 # because the guest is slow at rows.
 sub sales_table
@@ -19,7 +21,17 @@ sub sales_table
 	return qq(
 		CREATE TABLE sales (id int, quantity int, price numeric, note text) WITH (fillfactor = 10);
 		INSERT INTO sales SELECT n, n % 50, n % 9973 / 100.0, repeat(md5(n::text), 7)
-		  FROM generate_series(1, $mb * 128 * 3) n;);
+		  FROM generate_series(1, $mb * 128 * 2) n;);
+}
+
+sub single_user
+{
+	my ($dir, @statements) = @_;
+	open(my $server, '|-', "$as_user postgres --single -F -D $dir -c exit_on_error=on -c wal_level=minimal "
+		  . '-c max_wal_senders=0 -c log_checkpoints=off postgres >/dev/null') or die "postgres: $!";
+	print $server s/\n/ /gr, "\n" for @statements;
+	close($server) or die "this failed: @statements";
+	return;
 }
 
 # Loads a cluster on the host, which is many times faster, and keeps it for other guests.
@@ -27,17 +39,11 @@ sub prepare
 {
 	my ($sql) = @_;
 	my $dir = "$ENV{LAB_DIR}/clusters/" . md5_hex($sql);
-	my $as_user = "$ENV{LAB_AS_SERVER_USER} env -C /";
 	return $dir if -f "$dir.tar";
 
 	system("$as_user initdb -D $dir -U postgres -A trust -E UTF8 --no-locale -k -N --wal-segsize 1 >/dev/null") == 0
 	  or die 'initdb failed';
-	open(my $server, '|-',
-		    "$as_user postgres --single -F -D $dir -c exit_on_error=on -c wal_level=minimal "
-		  . '-c max_wal_senders=0 -c log_checkpoints=off postgres >/dev/null')
-	  or die "postgres: $!";
-	print $server s/\n/ /gr, "\n" for 'CREATE EXTENSION pg_penstock', $sql, 'VACUUM (FREEZE, ANALYZE)';
-	close($server) or die 'loading failed';
+	single_user($dir, 'CREATE EXTENSION pg_penstock', $sql, 'VACUUM (FREEZE, ANALYZE)');
 
 	# The templates are not needed, and large files are copied one by one.
 	system(
@@ -88,8 +94,13 @@ sub resume
 {
 	my ($self) = @_;
 	$self->{lab}->run("$self->{environment} as_nobody pg_ctl start -s -t 300 -D $DATA -l /run/tmp/server.log");
-	$self->{lab}->wait_until(command('SELECT state FROM penstock.engine') . ' | grep -q running');
-	return;
+	return $self->wait_for_engine;
+}
+
+sub wait_for_engine
+{
+	my ($self) = @_;
+	return $self->{lab}->wait_until(command('SELECT state FROM penstock.engine') . ' | grep running');
 }
 
 sub stop
@@ -127,6 +138,17 @@ sub counted
 	my @lines = split /\n/, $self->sql("$stats; $query; $stats");
 	my ($before, $after) = map { decode_json($_) } shift @lines, pop @lines;
 	return (join("\n", @lines), { map { $_ => $after->{$_} - $before->{$_} } keys %$after });
+}
+
+# What PostgreSQL alone answers on the host, from the cluster as it was loaded. For one row only.
+sub stock_answer
+{
+	my ($self, $query) = @_;
+	my $file = "$self->{origin}.answer";
+
+	single_user($self->{origin}, "COPY ($query) TO '$file' (DELIMITER '|')");
+	open(my $answer, '<', $file) or die "$file: $!";
+	return <$answer> =~ s/\n//r;
 }
 
 sub server_log { return $_[0]{lab}->run('cat /run/tmp/server.log') }

@@ -53,6 +53,9 @@ sub shell
 	print "Try psql, with the table sales, or penstock. The volume is $Lab::MOUNT. exit ends the guest.\n";
 	local $Lab::TIMEOUT = undef;
 	$lab->attempt(q(PS1='lab:\w# ' setsid --wait --ctty bash --norc -i <>/dev/ttyS1 >&0 2>&0));
+	# Killed, QEMU would leave the terminal raw.
+	$lab->monitor('quit');
+	waitpid delete $lab->{pid}, 0;
 	return;
 }
 
