@@ -99,11 +99,22 @@ PS_FN struct value op_int_to_float(const struct operands *in)
 
 PS_FN struct value op_float_to_int(const struct operands *in)
 {
-    double whole = PS_RINT(float_of(in->a));
+    double whole = PS_MATH(rint, float_of(in->a));
 
     if (!(whole >= (double)INT64_MIN && whole < -(double)INT64_MIN))
         return undecided();
     return fit_width(in, int_value((int64_t)whole));
+}
+
+/* `imm` is an enum ps_rounding. Halves go to the even neighbour. */
+PS_FN struct value op_round_float(const struct operands *in)
+{
+    double x = float_of(in->a);
+
+    return float_if(true, in->imm == PS_NEAREST       ? PS_MATH(rint, x)
+                          : in->imm == PS_TOWARD_ZERO ? PS_MATH(trunc, x)
+                          : in->imm == PS_DOWN        ? PS_MATH(floor, x)
+                                                      : PS_MATH(ceil, x));
 }
 
 #endif

@@ -98,4 +98,58 @@ PS_FN struct value op_fit_int(const struct operands *in)
     return fit_width(in, in->a);
 }
 
+PS_FN struct value op_unsigned(const struct operands *in)
+{
+    return int_value((uint32_t)in->a.bits);
+}
+
+/* Whether `a` is in the hashed set `b`. */
+PS_FN struct value op_hashed_int(const struct operands *in)
+{
+    const uint8_t *slots = bytes_of(in->b) + 8;
+    uint32_t slot_count = in->b.aux > 8 ? (uint32_t)in->b.aux / 8 - 1 : 0;
+    uint32_t slot = PS_HASH_SLOT(in->a.bits, slot_count);
+
+    for (uint32_t probes = 0; probes < slot_count; probes++) {
+        uint64_t member = load64(slots + 8 * (uint64_t)slot);
+
+        if (member == (uint64_t)in->a.bits || member == load64(bytes_of(in->b)))
+            return int_value(member == (uint64_t)in->a.bits);
+        slot = slot + 1 < slot_count ? slot + 1 : 0;
+    }
+    return undecided();
+}
+
+PS_FN struct ps_step step_at(struct value table, int32_t index)
+{
+    const uint8_t *at = bytes_of(table) + index * sizeof(struct ps_step);
+    struct ps_step step = {(int64_t)load64(at), (int64_t)load64(at + 8)};
+
+    return step;
+}
+
+/* The index of the step that holds from at most `key` until the next one, or -1. */
+PS_FN int32_t find_step(struct value table, int64_t key)
+{
+    int32_t last = table.aux / (int32_t)sizeof(struct ps_step) - 1;
+    int32_t index = 0;
+
+    if (last < 1 || key < step_at(table, 0).from || key >= step_at(table, last).from)
+        return -1;
+    for (int32_t left = last; left > 1; left -= left / 2)
+        index += key < step_at(table, index + left / 2).from ? 0 : left / 2;
+    return index;
+}
+
+/* A label's place in its enum. One that was added after the table was made is undecided. */
+PS_RARE_FN struct value op_enum_rank(const struct operands *in)
+{
+    int64_t label = (uint32_t)in->a.bits;
+    int32_t index = find_step(in->b, label);
+
+    if (index < 0)
+        return undecided();
+    return int_if(step_at(in->b, index).from == label, step_at(in->b, index).value);
+}
+
 #endif

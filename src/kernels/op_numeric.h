@@ -222,4 +222,178 @@ PS_FN struct value op_int_to_decimal(const struct operands *in)
     return int_value(in->a.bits);
 }
 
+PS_FN __int128 magnitude_of(__int128 x)
+{
+    return x < 0 ? -x : x;
+}
+
+/* `divisor` is positive, and `rounding` an enum ps_rounding. Halves go away from zero. */
+PS_FN __int128 divide_rounding(__int128 dividend, int64_t divisor, int rounding)
+{
+    __int128 quotient =
+        dividend == (int64_t)dividend ? (int64_t)dividend / divisor : dividend / divisor;
+    __int128 rest = dividend - quotient * divisor;
+    bool away = rounding == PS_NEAREST ? 2 * magnitude_of(rest) >= divisor
+                : rounding == PS_DOWN  ? rest < 0
+                                       : rounding == PS_UP && rest > 0;
+
+    return quotient + (!away ? 0 : dividend < 0 ? -1 : 1);
+}
+
+/* An intermediate result that may be too wide for a register. */
+struct wide_decimal {
+    __int128 mantissa;
+    int32_t scale;
+    bool exact;
+};
+
+PS_FN struct wide_decimal widen(struct value decimal)
+{
+    struct wide_decimal wide = {decimal.bits, decimal.aux, true};
+    return wide;
+}
+
+PS_FN struct wide_decimal raise_scale(struct wide_decimal wide, int32_t scale)
+{
+    while (wide.scale < scale && wide.exact) {
+        int32_t places = scale - wide.scale < 4 ? scale - wide.scale : 4;
+
+        wide.exact = magnitude_of(wide.mantissa) >> 112 == 0;
+        wide.mantissa *= wide.exact ? powers_of_ten[places] : 1;
+        wide.scale += places;
+    }
+    return wide;
+}
+
+PS_RARE_FN struct value round_wide(struct wide_decimal wide, int64_t places, int rounding)
+{
+    if (!wide.exact || places > PS_MAX_SCALE || places < -PS_MAX_SCALE)
+        return undecided();
+
+    int32_t scale = places > 0 ? (int32_t)places : 0;
+
+    /* Only the first digit to go decides these two, so the others can be cut off beforehand. */
+    while (wide.scale - places > PS_MAX_SCALE) {
+        if (rounding != PS_NEAREST && rounding != PS_TOWARD_ZERO)
+            return undecided();
+        wide.mantissa = divide_rounding(wide.mantissa, 10, PS_TOWARD_ZERO);
+        wide.scale--;
+    }
+    if (wide.scale > places) {
+        wide.mantissa =
+            divide_rounding(wide.mantissa, powers_of_ten[wide.scale - places], rounding);
+        wide.scale = (int32_t)places;
+    }
+    wide = raise_scale(wide, scale);
+    return wide.exact ? narrow_decimal(wide.mantissa, scale) : undecided();
+}
+
+/* To `b` places. `imm` is an enum ps_rounding. */
+PS_FN struct value op_round_decimal(const struct operands *in)
+{
+    return round_wide(widen(in->a), in->b.bits, in->imm);
+}
+
+/* The first base-10000 digit of the stored form of a decimal, and its weight. */
+PS_FN int64_t leading_digit(struct value decimal, int32_t *weight)
+{
+    int32_t padding = -decimal.aux & 3;
+    uint64_t digits = (uint64_t)magnitude_of(decimal.bits);
+    uint64_t last = (uint64_t)powers_of_ten[4 - padding];
+
+    *weight = digits == 0 ? 0 : -(decimal.aux + padding) / 4;
+    if (digits < last)
+        return (int64_t)digits * powers_of_ten[padding];
+    for (digits /= last, ++*weight; digits >= 10000; digits /= 10000)
+        ++*weight;
+    return (int64_t)digits;
+}
+
+/* PostgreSQL picks a scale that gives at least 16 digits, so a register would rarely hold this. */
+PS_RARE_FN struct wide_decimal divide_decimals(struct value a, struct value b)
+{
+    int32_t a_weight;
+    int32_t b_weight;
+    bool smaller = leading_digit(a, &a_weight) <= leading_digit(b, &b_weight);
+    int32_t scale = 16 - 4 * (a_weight - b_weight - smaller);
+
+    scale = scale > a.aux ? scale : a.aux;
+    scale = scale > b.aux ? scale : b.aux;
+
+    struct wide_decimal result = raise_scale(widen(a), scale + b.aux);
+    result.exact = result.exact && b.bits != 0 && b.bits != INT64_MIN;
+    result.scale = scale;
+    if (result.exact)
+        result.mantissa = divide_rounding(b.bits < 0 ? -result.mantissa : result.mantissa,
+                                          b.bits < 0 ? -b.bits : b.bits, PS_NEAREST);
+    return result;
+}
+
+/* Compares a / b with c. */
+PS_RARE_FN struct value op_cmp_quotient(const struct operands *in)
+{
+    struct wide_decimal x = raise_scale(divide_decimals(in->a, in->b), in->c.aux);
+    struct wide_decimal y = raise_scale(widen(in->c), x.scale);
+
+    return x.exact && y.exact ? comparison(in, PS_ORDER(x.mantissa, y.mantissa)) : undecided();
+}
+
+/* Rounds a / b to `c` places. */
+PS_FN struct value op_round_quotient(const struct operands *in)
+{
+    return round_wide(divide_decimals(in->a, in->b), in->c.bits, in->imm);
+}
+
+/* Passes a decimal whose mantissa has at most `imm` digits. */
+PS_FN struct value op_fit_decimal(const struct operands *in)
+{
+    bool fits =
+        (uint32_t)in->imm > PS_MAX_SCALE || magnitude_of(in->a.bits) < powers_of_ten[in->imm];
+
+    return fits ? in->a : undecided();
+}
+
+PS_FN struct value op_decimal_to_int(const struct operands *in)
+{
+    return fit_width(in, round_wide(widen(in->a), 0, PS_NEAREST));
+}
+
+/* One division of two numbers that the type holds exactly rounds as strtod() does. */
+PS_FN struct value op_decimal_to_float(const struct operands *in)
+{
+    double quotient = (double)in->a.bits / (double)powers_of_ten[in->a.aux];
+
+    if (in->imm == 32)
+        return float_if(magnitude_of(in->a.bits) <= 1 << 24 && in->a.aux <= 10, (float)quotient);
+    return float_if(magnitude_of(in->a.bits) <= (int64_t)1 << 53, quotient);
+}
+
+/* Only the plainest spellings, which every version reads alike: -12 and 3.50. */
+PS_RARE_FN struct value parse_decimal(struct value text)
+{
+    const uint8_t *characters = bytes_of(text);
+    int32_t first = text.aux > 0 && characters[0] == '-';
+    int32_t scale = 0;
+    int64_t mantissa = 0;
+
+    if (text.aux == first || text.aux - first > PS_MAX_SCALE)
+        return undecided();
+    for (int32_t i = first; i < text.aux; i++) {
+        if (characters[i] >= '0' && characters[i] <= '9')
+            mantissa = mantissa * 10 + (characters[i] - '0');
+        else if (characters[i] == '.' && scale == 0 && i > first && i < text.aux - 1)
+            scale = text.aux - 1 - i;
+        else
+            return undecided();
+    }
+    if (first && mantissa == 0) /* which a float tells from 0 */
+        return undecided();
+    return make_value(first ? -mantissa : mantissa, scale, PS_VALID);
+}
+
+PS_FN struct value op_parse_decimal(const struct operands *in)
+{
+    return parse_decimal(in->a);
+}
+
 #endif

@@ -1,6 +1,9 @@
 /*
  * What differs between the two compilers of the kernels. Everything else in this folder is
  * freestanding C that is also valid CUDA C++, and includes nothing but src/protocol.
+ *
+ * A PS_FN is always inlined. A PS_RARE_FN never is, which keeps a large operator out of the
+ * interpreter's loop and its copies.
  */
 #ifndef PENSTOCK_KERNELS_TARGET_H
 #define PENSTOCK_KERNELS_TARGET_H
@@ -10,22 +13,24 @@
 
 #ifdef __CUDACC__
 #define PS_FN static __device__ __forceinline__
+#define PS_RARE_FN static __device__ __noinline__ __attribute__((unused))
 #define PS_TABLE static __device__ const
 #define PS_LANES 1          /* rows that a thread evaluates at once */
 #define PS_CHECKSUM_LANES 1 /* of the checksum's 32 sums, those that a thread computes */
 #define PS_INDEPENDENT_LANES
 #define PS_COPY(to, from, bytes) memcpy(to, from, bytes)
 #define PS_LOWEST_BIT(word) (__ffsll((long long)(word)) - 1)
-#define PS_RINT(x) rint(x)
+#define PS_MATH(function, x) function(x)
 #else
 #define PS_FN static inline __attribute__((always_inline))
+#define PS_RARE_FN static __attribute__((noinline, unused))
 #define PS_TABLE static const
 #define PS_LANES 512
 #define PS_CHECKSUM_LANES 32
 #define PS_INDEPENDENT_LANES _Pragma("GCC ivdep")
 #define PS_COPY(to, from, bytes) __builtin_memcpy(to, from, bytes)
 #define PS_LOWEST_BIT(word) __builtin_ctzll(word)
-#define PS_RINT(x) __builtin_rint(x)
+#define PS_MATH(function, x) __builtin_##function(x)
 #endif
 
 #define PS_LIKELY(condition) __builtin_expect(!!(condition), 1)

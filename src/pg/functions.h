@@ -15,12 +15,23 @@ typedef enum CollationNeed {
     COLLATION_BYTEWISE,      /* ordered as the bytes are */
 } CollationNeed;
 
+typedef struct Compiler Compiler;
+typedef struct Call Call;
+typedef void CallCompiler(Compiler *compiler, const Call *call, int dst);
+
+/*
+ * If the operator has more arguments than the function, an integer among them is `omitted`, and a
+ * string is the session's time zone.
+ */
 typedef struct DeviceFunction {
     Oid oid;
     uint8 opcode; /* PS_OP_NONE for a cast that leaves the register as it is */
-    int8 imm;
+    uint8 imm;
     uint8 collation;
-    uint8 prepare[2]; /* an operator that is first applied to each argument, or PS_OP_NONE */
+    bool reads_characters; /* which needs UTF-8 or an encoding of single bytes */
+    uint8 prepare[2];      /* an operator that is first applied to each argument, or PS_OP_NONE */
+    int64 omitted;
+    CallCompiler *compile; /* if the code depends on the arguments */
 } DeviceFunction;
 
 const DeviceFunction *device_function(Oid function);
