@@ -19,6 +19,7 @@ SELECT * FROM penstock.why($$SELECT * FROM events WHERE random() < 2 AND id + 1 
 SELECT * FROM penstock.why($$SELECT (SELECT kind FROM events WHERE id = o.id) FROM orders o
                              WHERE customer > (SELECT 5) AND id NOT IN (SELECT n FROM part_1)$$);
 SELECT * FROM penstock.why('SELECT * FROM events WHERE id > 0 FOR UPDATE');
+SELECT * FROM penstock.why($$SELECT FROM events e WHERE e::text = '' AND ctid <> '(0,1)' AND id = ((SELECT o FROM orders o)).id$$);
 BEGIN ISOLATION LEVEL SERIALIZABLE;
 SELECT * FROM penstock.why('COPY (SELECT * FROM events) TO STDOUT');
 SET LOCAL penstock.mode = off;

@@ -44,7 +44,7 @@ PS_FN const uint8_t *skip_to_candidate(const uint8_t *text, const uint8_t *end,
 }
 
 /* On a mismatch only the latest % needs to take more text, so there is no recursion. */
-PS_FN bool like_matches(struct value subject, struct value wanted, bool utf8, bool fold)
+PS_FN bool fits_pattern(struct value subject, struct value wanted, bool utf8, bool fold)
 {
     const uint8_t *text = bytes_of(subject);
     const uint8_t *end = text + subject.aux;
@@ -81,6 +81,11 @@ PS_FN bool like_matches(struct value subject, struct value wanted, bool utf8, bo
     return pattern == pattern_end;
 }
 
+PS_FN bool like_matches(struct value subject, struct value wanted, bool utf8)
+{
+    return fits_pattern(subject, wanted, utf8, false);
+}
+
 /* PostgreSQL raises an error if matching gets as far as such an escape. */
 PS_FN bool ends_in_escape(struct value pattern)
 {
@@ -100,7 +105,7 @@ PS_FN struct value op_like(const struct operands *in)
 {
     if (ends_in_escape(in->b))
         return undecided();
-    return like_result(in, like_matches(in->a, in->b, counts_utf8(in), false));
+    return like_result(in, like_matches(in->a, in->b, counts_utf8(in)));
 }
 
 enum repertoire {
@@ -134,7 +139,7 @@ PS_RARE_FN struct value op_ilike(const struct operands *in)
         (!(in->imm & PS_ASCII_CASE) &&
          repertoire_of(in->a, utf8) + repertoire_of(in->b, utf8) >= MAY_BECOME_ASCII))
         return undecided();
-    return like_result(in, like_matches(in->a, in->b, utf8, true));
+    return like_result(in, fits_pattern(in->a, in->b, utf8, true));
 }
 
 #endif

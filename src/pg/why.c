@@ -106,31 +106,30 @@ static List *in_order_of_evaluation(List *restrictions)
     return ordered;
 }
 
-/* Outside a plan there is no name for what comes from another part of the query. */
-static Node *with_outer_values_unnamed(Node *node, void *context)
+static bool comes_from_elsewhere(const Node *node, const RelOptInfo *rel)
 {
-    if (node && (IsA(node, SubPlan) || IsA(node, AlternativeSubPlan))) {
-        Param *result = makeNode(Param);
-
-        result->paramkind = PARAM_EXEC;
-        result->paramtype = exprType(node);
-        node = (Node *)result;
-    }
-    if (node && IsA(node, Param) && ((Param *)node)->paramkind != PARAM_EXTERN)
-        return (Node *)makeVar(2, 1, ((Param *)node)->paramtype, -1, InvalidOid, 0);
-    if (node && IsA(node, PlaceHolderVar))
-        return with_outer_values_unnamed((Node *)((PlaceHolderVar *)node)->phexpr, context);
-    if (node && IsA(node, Var)) {
-        Var *column = copyObject((Var *)node);
-
-        column->varno = 1;
-        column->varnosyn = 0;
-        return (Node *)column;
-    }
-    return expression_tree_mutator(node, with_outer_values_unnamed, context);
+    while (IsA(node, FieldSelect))
+        node = (Node *)((const FieldSelect *)node)->arg;
+    return IsA(node, SubPlan) || IsA(node, AlternativeSubPlan) ||
+           (IsA(node, Param) && ((const Param *)node)->paramkind != PARAM_EXTERN) ||
+           (IsA(node, Var) && ((const Var *)node)->varno != (int)rel->relid);
 }
 
-static const char *clause_text(Expr *clause, const RangeTblEntry *entry)
+/* The table becomes entry 1. Outside a plan, other values have no names, and become entry 2. */
+static Node *renumbered(Node *node, void *rel)
+{
+    if (!node)
+        return NULL;
+    if (comes_from_elsewhere(node, rel))
+        return (Node *)makeVar(2, 1, exprType(node), -1, InvalidOid, 0);
+    if (IsA(node, PlaceHolderVar))
+        return renumbered((Node *)((PlaceHolderVar *)node)->phexpr, rel);
+    if (IsA(node, Var))
+        return (Node *)makeVar(1, ((Var *)node)->varattno, exprType(node), -1, InvalidOid, 0);
+    return expression_tree_mutator(node, renumbered, rel);
+}
+
+static const char *clause_text(Expr *clause, RelOptInfo *rel, const RangeTblEntry *entry)
 {
     PlannedStmt *names = makeNode(PlannedStmt);
     RangeTblEntry *outside = makeNode(RangeTblEntry);
@@ -138,7 +137,7 @@ static const char *clause_text(Expr *clause, const RangeTblEntry *entry)
     outside->rtekind = RTE_RESULT;
     outside->eref = makeAlias("outside", list_make1(makeString("...")));
     names->rtable = list_make2(copyObject(unconstify(RangeTblEntry *, entry)), outside);
-    return deparse_expression(with_outer_values_unnamed((Node *)clause, NULL),
+    return deparse_expression(renumbered((Node *)clause, rel),
                               deparse_context_for_plan_tree(names, list_make2(NULL, NULL)), false,
                               false);
 }
@@ -168,7 +167,7 @@ static void note_clauses(TableNote *note, RelOptInfo *rel, const RangeTblEntry *
         RestrictInfo *restriction = lfirst(cell);
         ClauseNote *clause = palloc0(sizeof(ClauseNote));
 
-        clause->text = clause_text(restriction->clause, entry);
+        clause->text = clause_text(restriction->clause, rel, entry);
         if (!list_member_ptr(on_device, restriction))
             clause->refusal = clause_refusal(restriction, after_volatile);
         after_volatile |= contain_volatile_functions((Node *)restriction);
