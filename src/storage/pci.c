@@ -144,8 +144,9 @@ static int number_or_unknown(struct phrase text)
 
 static int socket_of_node(const struct pcie_topology *topology, int node)
 {
-    int cpu =
-        number_or_unknown(pcie_attribute(topology, "sys/devices/system/node/node%d/cpulist", node));
+    struct phrase cpus = pcie_attribute(topology, "sys/devices/system/node/node%d/cpulist", node);
+    /* Firmware gives no node where there is only one socket to be on. */
+    int cpu = topology->socket_count == 1 ? 0 : number_or_unknown(cpus);
 
     return number_or_unknown(
         pcie_attribute(topology, "sys/devices/system/cpu/cpu%d/topology/physical_package_id", cpu));
