@@ -62,21 +62,22 @@ BEGIN
 END $$;
 SELECT state, open_files, connections <= 4 AS pooled FROM penstock.engine;
 
--- Parallel: each block is claimed once, and the workers' counts are summed.
+-- Parallel: each block is claimed once, and the workers' counts are summed. min() of text
+-- keeps the aggregate in PostgreSQL.
 SET parallel_setup_cost = 0;
 SET parallel_tuple_cost = 0;
 SET min_parallel_table_scan_size = 0;
 SET max_parallel_workers_per_gather = 2;
 SET parallel_leader_participation = off;
 SET penstock.chunk_size = '32kB';
-SELECT plan_text('SELECT count(*), sum(id) FROM orders WHERE amount >= 10');
-SELECT count(*), sum(id) FROM orders WHERE amount >= 10;
+SELECT plan_text('SELECT count(*), sum(id), min(note) FROM orders WHERE amount >= 10');
+SELECT count(*), sum(id), min(note) FROM orders WHERE amount >= 10;
 SELECT node -> 'Blocks Page Cache' = to_jsonb(relpages) AS each_block_once,
        node -> 'Rows Removed by Device Filter' AS removed
-FROM scan_node('SELECT count(*) FROM orders WHERE amount >= 10') node, pg_class WHERE relname = 'orders';
+FROM scan_node('SELECT min(note) FROM orders WHERE amount >= 10') node, pg_class WHERE relname = 'orders';
 SET parallel_leader_participation = on;
 SET enable_material = off;
-SELECT * FROM (SELECT count(*) FROM orders WHERE amount >= 10) counted
+SELECT * FROM (SELECT count(*), min(note) FROM orders WHERE amount >= 10) counted
 RIGHT JOIN (VALUES (1), (2), (3)) rescans (n) ON true;
 RESET ALL;
 

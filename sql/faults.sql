@@ -137,4 +137,11 @@ SELECT * FROM pg_temp.agrees(
     'SELECT count(*), sum(seats) FROM scratch WHERE flight % 9 = 4',
     'SELECT count(*) FROM scratch JOIN flights USING (flight, seats)');
 
+-- A constant that is first needed at the very end of a chunk changes the program between chunks.
+SET penstock.chunk_size = '8kB';
+SET penstock.read_path = direct;
+SELECT count(*), bool_and(offloaded) AS offloaded, min(first_row), max(first_row)
+FROM generate_series(1, 20) n,
+     pg_temp.agrees(format('SELECT count(*) FROM flights WHERE seats > (SELECT %s * 0 + 99)', n));
+
 DROP TABLE flights, gates, samples, alarms, letters;

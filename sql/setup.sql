@@ -1,13 +1,18 @@
 CREATE EXTENSION pg_penstock;
 
+-- Tests say where blocks came from, which must not depend on what ran before.
+DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET penstock.cache = off', current_database()); END $$;
+\c
+
 -- A query's rows, in order, or its error.
-CREATE FUNCTION answer(query text, mode text, OUT rows text, OUT digest text) LANGUAGE plpgsql
-SET penstock.mode = off SET max_parallel_workers_per_gather = 0 AS $$
+CREATE FUNCTION answer(query text, mode text, cache bool DEFAULT false, OUT rows text, OUT digest text)
+LANGUAGE plpgsql SET penstock.mode = off SET penstock.cache = off SET max_parallel_workers_per_gather = 0 AS $$
 DECLARE
     r record;
     found_rows text[] := '{}';
 BEGIN
     PERFORM set_config('penstock.mode', mode, true);
+    PERFORM set_config('penstock.cache', cache::text, true);
     FOR r IN EXECUTE query LOOP
         found_rows := found_rows || r::text;
     END LOOP;
@@ -18,14 +23,14 @@ EXCEPTION WHEN OTHERS THEN
     digest := SQLERRM;
 END $$;
 
--- The first PenstockScan of a query's plan.
+-- The first Penstock node of a query's plan.
 CREATE FUNCTION scan_node(query text, options text DEFAULT 'ANALYZE') RETURNS jsonb
 LANGUAGE plpgsql SET penstock.mode = force AS $$
 DECLARE
     plan jsonb;
 BEGIN
     EXECUTE format('EXPLAIN (%s, FORMAT JSON) %s', options, query) INTO plan;
-    RETURN jsonb_path_query_first(plan, '$.** ? (@."Custom Plan Provider" == "PenstockScan")');
+    RETURN jsonb_path_query_first(plan, '$.** ? (@."Custom Plan Provider" starts with "Penstock")');
 END $$;
 
 -- Compares a query with stock PostgreSQL, and says who evaluated it and where its blocks came from.
@@ -41,6 +46,11 @@ BEGIN
     IF ours IS DISTINCT FROM stock THEN
         RAISE 'stock gave %, but penstock gave %, for: %', stock, ours, query;
     END IF;
+    FOR pass IN 1..2 LOOP
+        IF answer(query, 'force', cache => true) IS DISTINCT FROM stock THEN
+            RAISE 'the answer differs in pass % with the cache, for: %', pass, query;
+        END IF;
+    END LOOP;
     IF node ->> 'Device' NOT IN ('cpu', 'gpu') OR device NOT IN ('auto', node ->> 'Device') THEN
         RAISE 'ran on device %: %', node ->> 'Device', query;
     END IF;

@@ -8,25 +8,35 @@ static pthread_cond_t not_empty = PTHREAD_COND_INITIALIZER;
 /* Exactly the clients that have waiting tasks. */
 static TAILQ_HEAD(, client) turns = TAILQ_HEAD_INITIALIZER(turns);
 
+static bool has_tasks(const struct client *client)
+{
+    return !STAILQ_EMPTY(&client->waiting_lookups) || !STAILQ_EMPTY(&client->waiting);
+}
+
 void queue_add(struct task *task)
 {
     struct client *client = task->client;
 
     pthread_mutex_lock(&lock);
-    if (STAILQ_EMPTY(&client->waiting))
+    if (!has_tasks(client))
         TAILQ_INSERT_TAIL(&turns, client, turn);
-    STAILQ_INSERT_TAIL(&client->waiting, task, next);
+    if (task->request.type == PS_REQUEST_LOOKUP)
+        STAILQ_INSERT_TAIL(&client->waiting_lookups, task, next);
+    else
+        STAILQ_INSERT_TAIL(&client->waiting, task, next);
     pthread_mutex_unlock(&lock);
     pthread_cond_signal(&not_empty);
 }
 
 static struct task *take_turn(struct client *client)
 {
-    struct task *task = STAILQ_FIRST(&client->waiting);
+    struct task_list *list =
+        STAILQ_EMPTY(&client->waiting_lookups) ? &client->waiting : &client->waiting_lookups;
+    struct task *task = STAILQ_FIRST(list);
 
-    STAILQ_REMOVE_HEAD(&client->waiting, next);
+    STAILQ_REMOVE_HEAD(list, next);
     TAILQ_REMOVE(&turns, client, turn);
-    if (!STAILQ_EMPTY(&client->waiting))
+    if (has_tasks(client))
         TAILQ_INSERT_TAIL(&turns, client, turn);
     return task;
 }
@@ -47,7 +57,7 @@ void queue_cancel(struct client *client)
     for (;;) {
         pthread_mutex_lock(&lock);
 
-        struct task *task = STAILQ_EMPTY(&client->waiting) ? NULL : take_turn(client);
+        struct task *task = has_tasks(client) ? take_turn(client) : NULL;
         pthread_mutex_unlock(&lock);
         if (!task)
             return;

@@ -11,10 +11,14 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "engine/cache.h"
+#include "engine/heap.h"
 #include "engine/host.h"
 #include "engine/queue.h"
+#include "engine/tables.h"
 
 #define EVENTS_AT_ONCE 64
+#define SWEEP_INTERVAL_MS 2000
 
 static struct {
     struct ps_greeting greeting;
@@ -53,6 +57,16 @@ static bool peer_is_our_user(int socket)
     return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
 }
 
+static void send_greeting(int socket, int arena_fd)
+{
+    struct ps_greeting greeting = server.greeting;
+
+    greeting.open_files = storage_open_files();
+    greeting.devices[PS_DEVICE_CPU].memory_used = host_resident_bytes();
+    greeting.devices[PS_DEVICE_GPU].memory_used += heap_reserved_bytes(PS_DEVICE_GPU);
+    ps_send(socket, &greeting, sizeof(greeting), arena_fd);
+}
+
 /* Sends the greeting with a new arena, which is sparse and sealed so that it cannot shrink. */
 static struct ps_arena *greet(int socket)
 {
@@ -66,9 +80,7 @@ static struct ps_arena *greet(int socket)
         host_log("could not create shared memory for a backend: %m");
     } else {
         madvise(arena, sizeof(*arena), MADV_DONTDUMP);
-        server.greeting.open_files = storage_open_files();
-        server.greeting.devices[PS_DEVICE_CPU].memory_used = host_resident_bytes();
-        ps_send(socket, &server.greeting, sizeof(server.greeting), fd);
+        send_greeting(socket, fd);
     }
     if (fd >= 0)
         close(fd);
@@ -96,6 +108,8 @@ static void accept_client(void)
     client->references = 1;
     client->socket = socket;
     client->arena = arena;
+    pthread_mutex_init(&client->tables_lock, NULL);
+    STAILQ_INIT(&client->waiting_lookups);
     STAILQ_INIT(&client->waiting);
     server.greeting.connections++;
     watch(socket, client);
@@ -108,6 +122,7 @@ static void end_scan(struct client *client)
     client->program = NULL;
     client->file = NULL;
     queue_cancel(client);
+    tables_forget(client);
 }
 
 static void drop_client(struct client *client)
@@ -119,7 +134,7 @@ static void drop_client(struct client *client)
     client_release(client);
 }
 
-static const char *queue_chunk(struct client *client, const struct ps_request *request)
+static const char *queue_request(struct client *client, const struct ps_request *request)
 {
     const char *problem = NULL;
 
@@ -130,9 +145,10 @@ static const char *queue_chunk(struct client *client, const struct ps_request *r
         client->program = program_copy(client->arena->slots[request->slot].program,
                                        request->program_bytes, &problem);
     }
-    if (!client->program)
+    if (problem || (!client->program && request->type <= PS_REQUEST_LOOKUP))
         return problem ? problem : "no program";
-    if (!client->file && memchr(request->sources, PS_SOURCE_FILE, request->page_count))
+    if (request->type == PS_REQUEST_CHUNK && !client->file &&
+        memchr(request->sources, PS_SOURCE_FILE, request->page_count))
         return "no file";
     if (server.greeting.devices[request->device].problem[0])
         return "unusable device";
@@ -150,8 +166,8 @@ static const char *handle_request(struct client *client, const struct ps_request
     const char *problem = ps_request_validate(request);
     if (problem)
         return problem;
-    if (request->type == PS_REQUEST_CHUNK)
-        return queue_chunk(client, request);
+    if (request->type != PS_REQUEST_END)
+        return queue_request(client, request);
     end_scan(client);
     return NULL;
 }
@@ -182,10 +198,14 @@ void server_run(const char *socket_path, const struct ps_greeting *engine)
     watch(server.supervisor, &server.supervisor);
     host_log(PS_READY_LINE);
 
-    for (;;) {
+    for (uint64_t swept_ns = 0;;) {
         struct epoll_event events[EVENTS_AT_ONCE];
-        int count = epoll_wait(server.epoll, events, EVENTS_AT_ONCE, -1);
+        int count = epoll_wait(server.epoll, events, EVENTS_AT_ONCE, SWEEP_INTERVAL_MS);
 
+        if (host_now_ns() - swept_ns >= SWEEP_INTERVAL_MS * 1000000ull) {
+            cache_sweep();
+            swept_ns = host_now_ns();
+        }
         for (int i = 0; i < count; i++) {
             void *owner = events[i].data.ptr;
 

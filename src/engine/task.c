@@ -2,39 +2,19 @@
 
 #include <stdbool.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "engine/cache.h"
 #include "engine/host.h"
-
-struct program *program_copy(const void *bytes, size_t size, const char **problem)
-{
-    static _Atomic uint64_t last_id;
-    struct program *program = host_allocate(sizeof(*program) + size + PS_READ_SLACK);
-
-    memcpy(program->code, bytes, size);
-    *problem = ps_program_validate(program->code, size);
-    if (*problem) {
-        free(program);
-        return NULL;
-    }
-    program->references = 1;
-    program->id = ++last_id;
-    return program;
-}
-
-void program_release(struct program *program)
-{
-    if (program && --program->references == 0)
-        free(program);
-}
+#include "engine/tables.h"
 
 void client_release(struct client *client)
 {
     if (--client->references > 0)
         return;
+    tables_forget(client);
     munmap(client->arena, sizeof(*client->arena));
     close(client->socket);
     free(client);
@@ -50,7 +30,8 @@ struct task *task_create(struct client *client, const struct ps_request *request
     task->program = client->program;
     task->file = storage_file_retain(client->file);
     client->references++;
-    client->program->references++;
+    if (task->program)
+        task->program->references++;
     return task;
 }
 
@@ -65,6 +46,11 @@ void task_finish(struct task *task, enum ps_reply_status status)
 
     program_release(task->program);
     storage_file_release(task->file);
+    for (uint32_t i = 0; i < task->table_count; i++)
+        table_release(task->tables[i]);
+    for (uint32_t i = 0; i < task->blob_count; i++)
+        blob_release(task->blobs[i]);
+    free(task->blobs);
     task->reply.status = (uint8_t)status;
     client->slot_busy[task->request.slot] = false;
 

@@ -1,23 +1,14 @@
-/* A chunk request with all that it refers to, kept alive until it is answered. */
+/* A request with all that it refers to, kept alive until it is answered. */
 #ifndef PENSTOCK_ENGINE_TASK_H
 #define PENSTOCK_ENGINE_TASK_H
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <sys/queue.h>
 
+#include "engine/program.h"
 #include "protocol/message.h"
 #include "storage/file.h"
-
-/* A validated, private copy of a backend's program. */
-struct program {
-    atomic_uint references;
-    uint64_t id; /* never reused, so a device can tell whether it holds this one */
-    struct ps_program code[];
-};
-
-/* Returns NULL and the reason if the bytes are not a valid program. */
-struct program *program_copy(const void *bytes, size_t size, const char **problem);
-void program_release(struct program *program);
 
 STAILQ_HEAD(task_list, task);
 
@@ -32,7 +23,11 @@ struct client {
     struct program *program;
     struct storage_file *file;
 
-    /* The queue's, under its lock. */
+    pthread_mutex_t tables_lock;
+    struct engine_table *tables[PS_MAX_TABLES];
+
+    /* The queue's, under its lock. Lookups go first, since they decide what chunks to read. */
+    struct task_list waiting_lookups;
     struct task_list waiting;
     TAILQ_ENTRY(client) turn;
 };
@@ -45,6 +40,10 @@ struct task {
     struct client *client;
     struct program *program;
     struct storage_file *file;
+    struct engine_table *tables[PS_MAX_JOINS + 1];
+    uint32_t table_count;
+    struct blob **blobs;
+    uint32_t blob_count;
     STAILQ_ENTRY(task) next;
 };
 

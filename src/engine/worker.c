@@ -12,13 +12,16 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "engine/cache.h"
 #include "engine/gpu.h"
 #include "engine/host.h"
 #include "engine/queue.h"
+#include "engine/run.h"
 #include "engine/source.h"
+#include "engine/tables.h"
 
 /* From the page cache, the CPU reads and scans this many pages at a time, to stay in its L2. */
-#define PIECE_PAGES 32u
+#define SLICE_PAGES 32u
 
 /* How long a worker waits for a drive before it looks for new tasks. */
 #define READ_POLL_NS 1000000
@@ -38,61 +41,46 @@ static void land(struct flight *flight, enum ps_reply_status status)
     flight->stage = STAGE_FREE;
 }
 
-static void scan_on_cpu(struct worker *worker, struct flight *flight, struct page_range range)
+static void conclude(struct worker *worker, struct flight *flight)
 {
-    struct buffer_input *input = &flight->buffer->input;
-    struct task *task = flight->task;
-
-    cpu_scan_pages(worker->scratch, task->program->code, &input->job, flight->pages, range.first,
-                   range.count, &task_slot(task)->result);
-    charge_time(flight, &task->reply.device_ns);
+    run_finish(flight, worker->scratch);
+    land(flight, PS_REPLY_DONE);
 }
 
-/* The whole chunk is in the buffer. */
+/* The whole chunk has been read. */
 static void scan_chunk(struct worker *worker, struct flight *flight)
 {
     if (flight->task->request.device == PS_DEVICE_GPU) {
-        uint32_t page_count = flight->task->request.page_count;
-
-        gpu_launch(flight->buffer, flight->task->program, GPU_SCAN_PAGES,
-                   flight->pages ? page_bytes(page_count) : 0,
-                   (page_count + GPU_WARPS_PER_BLOCK - 1) / GPU_WARPS_PER_BLOCK);
+        run_pages_on_gpu(flight);
         flight->stage = STAGE_ON_GPU;
     } else {
-        scan_on_cpu(worker, flight, whole_chunk(flight->task));
-        land(flight, PS_REPLY_DONE);
+        run_pages_on_cpu(flight, worker->scratch, whole_chunk(flight->task));
+        conclude(worker, flight);
     }
 }
 
 static void run_from_page_cache(struct worker *worker, struct flight *flight)
 {
-    uint32_t page_count = flight->task->request.page_count;
+    const struct ps_request *request = &flight->task->request;
 
-    if (flight->task->request.device == PS_DEVICE_GPU) {
+    if (request->device == PS_DEVICE_GPU || !ps_mask_is_empty(&request->to_cache)) {
         source_read_now(flight, whole_chunk(flight->task));
         scan_chunk(worker, flight);
         return;
     }
-    for (uint32_t first = 0; first < page_count; first += PIECE_PAGES) {
-        uint32_t left = page_count - first;
-        struct page_range piece = {first, left < PIECE_PAGES ? left : PIECE_PAGES};
+    for (uint32_t first = 0; first < request->page_count; first += SLICE_PAGES) {
+        uint32_t left = request->page_count - first;
+        struct page_range slice = {first, left < SLICE_PAGES ? left : SLICE_PAGES};
 
-        source_read_now(flight, piece);
-        scan_on_cpu(worker, flight, piece);
+        source_read_now(flight, slice);
+        run_pages_on_cpu(flight, worker->scratch, slice);
     }
-    land(flight, PS_REPLY_DONE);
+    conclude(worker, flight);
 }
 
-static void take_off(struct worker *worker, struct flight *flight, struct task *task)
+static void start_chunk(struct worker *worker, struct flight *flight)
 {
-    struct scan_job *job = &flight->buffer->input.job;
-
-    flight->task = task;
-    flight->since_ns = host_now_ns();
-    *job = (struct scan_job){.first_block = task->request.first_block,
-                             .page_count = task->request.page_count,
-                             .verify_checksums = task->request.verify_checksums};
-    memcpy(job->sources, task->request.sources, job->page_count);
+    struct task *task = flight->task;
 
     task->reply.read_path = (uint8_t)source_choose(worker->source, task);
     if (task->reply.read_path == PS_READ_AUTO) {
@@ -105,6 +93,28 @@ static void take_off(struct worker *worker, struct flight *flight, struct task *
     }
 }
 
+static void take_off(struct worker *worker, struct flight *flight, struct task *task)
+{
+    uint8_t type = task->request.type;
+
+    flight->task = task;
+    flight->since_ns = host_now_ns();
+    if (type == PS_REQUEST_LIST || type == PS_REQUEST_EVICT) {
+        cache_manage(task);
+        land(flight, PS_REPLY_DONE);
+    } else if (type != PS_REQUEST_CHUNK && type != PS_REQUEST_LOOKUP) {
+        land(flight, tables_serve(flight));
+    } else if (!run_prepare(flight)) {
+        land(flight, PS_REPLY_INVALID);
+    } else if (type == PS_REQUEST_CHUNK) {
+        start_chunk(worker, flight);
+    } else if (run_lookup(flight, worker->scratch)) {
+        flight->stage = STAGE_ON_GPU;
+    } else {
+        conclude(worker, flight);
+    }
+}
+
 static bool finish_read(struct worker *worker, long wait_ns)
 {
     struct flight *flight = source_finish(worker->source, wait_ns);
@@ -114,23 +124,13 @@ static bool finish_read(struct worker *worker, long wait_ns)
     return flight != NULL;
 }
 
-static bool finish_on_gpu(struct flight *flight, bool wait)
+static bool finish_on_gpu(struct worker *worker, struct flight *flight, bool wait)
 {
-    if (!gpu_finished(flight->buffer, wait))
-        return false;
+    bool finished = gpu_finished(flight->buffer, wait);
 
-    const struct ps_result *from = &flight->buffer->gpu_result;
-    struct ps_result *to = &task_slot(flight->task)->result;
-
-    for (uint32_t i = 0; i < flight->task->request.page_count; i++) {
-        struct ps_page_result page = from->pages[i];
-
-        to->pages[i] = page;
-        memcpy(to->rows + page.offset, from->rows + page.offset, page.bytes);
-    }
-    charge_time(flight, &flight->task->reply.device_ns);
-    land(flight, PS_REPLY_DONE);
-    return true;
+    if (finished)
+        conclude(worker, flight);
+    return finished;
 }
 
 static struct flight *oldest_in_stage(struct worker *worker, enum stage stage)
@@ -157,7 +157,7 @@ static void work_once(struct worker *worker)
     struct flight *reading = oldest_in_stage(worker, STAGE_READING);
     struct flight *on_gpu = oldest_in_stage(worker, STAGE_ON_GPU);
 
-    if (on_gpu && finish_on_gpu(on_gpu, false))
+    if (on_gpu && finish_on_gpu(worker, on_gpu, false))
         return;
 
     /* New reads come before finished ones, so that the drives stay busy during a scan. */
@@ -169,7 +169,7 @@ static void work_once(struct worker *worker)
     else if (!on_gpu)
         finish_read(worker, READ_POLL_NS);
     else if (!reading || !finish_read(worker, 0))
-        finish_on_gpu(on_gpu, true);
+        finish_on_gpu(worker, on_gpu, true);
     if (task && reading)
         finish_read(worker, 0);
 }

@@ -1,14 +1,12 @@
 /*
- * A batch: up to PS_LANES tuples and their registers, a column at a time.
- *
- * Each lane has a cursor into its tuple, and all cursors are at the same attribute. A column is
- * found by moving them forward, so rows that an earlier filter removed are never walked further.
+ * A batch: up to PS_LANES rows and their registers, a column at a time. Stages remove rows and
+ * close up the lanes, so rows that an earlier stage removed cost nothing more.
  */
 #ifndef PENSTOCK_KERNELS_BATCH_H
 #define PENSTOCK_KERNELS_BATCH_H
 
-#include "kernels/field.h"
-#include "kernels/op_numeric.h"
+#include "kernels/job.h"
+#include "kernels/value.h"
 
 enum verdict {
     ROW_REMOVED,
@@ -16,181 +14,144 @@ enum verdict {
     ROW_UNDECIDED,
 };
 
-struct batch {
+/* All that instructions index. It is apart so that a GPU can keep the rest in its own registers. */
+struct registers {
     int64_t bits[PS_REGISTERS][PS_LANES];
     int32_t aux[PS_REGISTERS][PS_LANES];
     uint8_t state[PS_REGISTERS][PS_LANES];
 
-    /* By lane. Filters close up the lanes; `row` remembers where each began. */
-    uint32_t header[PS_LANES];
-    uint32_t cursor[PS_LANES];
-    uint32_t end[PS_LANES];
-    uint16_t row[PS_LANES];
+    /* By join and row: the record that the row is paired with, and the next with its key. */
+    uint32_t match[PS_MAX_JOINS][PS_LANES];
+    uint32_t next_match[PS_MAX_JOINS][PS_LANES];
 
-    uint8_t verdict[PS_LANES]; /* by row */
-
-    const struct ps_program *program;
-    const uint8_t *pages;
-    uint32_t count;
-    uint32_t cursor_attribute;
-    bool dense; /* every tuple stores every attribute of the program */
+    uint64_t tallies[PS_MAX_JOINS + 1]; /* not yet added to the sink's counters */
 };
 
-PS_FN void batch_reset(struct batch *batch, const struct ps_program *program, const uint8_t *pages)
+struct batch {
+    /* By lane: the tuple's bounds and a cursor into it, or in `position` the cached row. */
+    uint32_t position[PS_LANES];
+    uint32_t cursor[PS_LANES];
+    uint32_t end[PS_LANES];
+    uint16_t row[PS_LANES]; /* the lane in which it began */
+
+    /* By row. The rest are for joins: see join.h. */
+    uint8_t verdict[PS_LANES];
+    uint8_t pinned[PS_LANES];
+    uint8_t has_next[PS_LANES];
+    uint8_t has_matched[PS_LANES];
+
+    struct registers *registers;
+    const struct ps_program *program;
+    const struct scan_job *job;
+    uint64_t *subtotals; /* see sink.h */
+
+    const uint8_t *pages;
+    const struct cached_column *columns; /* NULL when the rows are tuples */
+    uint32_t count;
+    uint32_t cursor_attribute;
+    bool dense; /* tuples: each stores every attribute; cached rows: they are consecutive */
+};
+
+PS_FN void batch_init(struct batch *batch, struct registers *registers, uint64_t *subtotals,
+                      const struct ps_program *program, const struct scan_job *job)
 {
+    batch->registers = registers;
+    batch->subtotals = subtotals;
     batch->program = program;
+    batch->job = job;
+}
+
+/* Empties the batch, for rows from one of the two sources. */
+PS_FN void batch_reset(struct batch *batch, const uint8_t *pages,
+                       const struct cached_column *columns)
+{
     batch->pages = pages;
+    batch->columns = columns;
     batch->count = 0;
     batch->cursor_attribute = 0;
     batch->dense = true;
 }
 
-PS_FN bool tuple_is_dense(const struct tuple_header *header, uint32_t attribute_count)
+/* Of a batch that is not empty. These two are constants on a GPU, which folds loops and arrays. */
+PS_FN uint32_t lane_count(const struct batch *batch)
 {
-    return !(header->infomask & TUPLE_HAS_NULLS) &&
-           tuple_attribute_count(header) >= attribute_count;
+    return PS_LANES == 1 ? 1 : batch->count;
 }
 
-PS_FN void batch_set_lane(struct batch *batch, uint32_t lane, const struct tuple *tuple)
+PS_FN uint32_t row_of(const struct batch *batch, uint32_t lane)
 {
-    batch->header[lane] = tuple->header;
-    batch->cursor[lane] = tuple->data;
-    batch->end[lane] = tuple->end;
+    return PS_LANES == 1 ? 0 : batch->row[lane];
 }
 
 PS_FN struct value batch_get(const struct batch *batch, uint32_t reg, uint32_t lane)
 {
-    return make_value(batch->bits[reg][lane], batch->aux[reg][lane], batch->state[reg][lane]);
+    const struct registers *registers = batch->registers;
+
+    return make_value(registers->bits[reg][lane], registers->aux[reg][lane],
+                      registers->state[reg][lane]);
 }
 
-PS_FN void batch_put(struct batch *batch, uint32_t reg, uint32_t lane, struct value value,
+PS_FN void batch_put(const struct batch *batch, uint32_t reg, uint32_t lane, struct value value,
                      int value_class)
 {
-    batch->bits[reg][lane] = value.bits;
-    batch->state[reg][lane] = value.state;
+    batch->registers->bits[reg][lane] = value.bits;
+    batch->registers->state[reg][lane] = value.state;
     if (value_class != PS_INT && value_class != PS_FLOAT)
-        batch->aux[reg][lane] = value.aux;
+        batch->registers->aux[reg][lane] = value.aux;
 }
 
-/* Callers pass constants for `dense` and for a varlena's `length`, to get a loop without them. */
-PS_FN void skip_lanes(struct batch *batch, uint32_t index, int32_t length, uint32_t align_mask,
-                      bool dense)
+/* PostgreSQL will evaluate the row from the start, so none of it may have reached the sink. */
+PS_FN void give_up_row(struct batch *batch, uint32_t row)
 {
-    const uint8_t *pages = batch->pages;
-    uint32_t count = batch->count;
+    batch->verdict[row] |= ROW_UNDECIDED;
+    batch->has_next[row] = 0;
+}
+
+/* Ends a stage. `outcomes` has an enum verdict for each lane, and only ROW_PASSED stays. */
+PS_FN void keep_lanes(struct batch *batch, const uint8_t *outcomes)
+{
+    uint32_t count = lane_count(batch);
+    uint16_t kept[PS_LANES];
+    uint32_t kept_count = 0;
+    uint8_t any = 0;
+    uint8_t all = ROW_PASSED;
 
     FOR_LANES(lane, count) {
-        if (dense ||
-            field_presence(tuple_header(pages, batch->header[lane]), index) == FIELD_STORED) {
-            struct field field =
-                field_at(pages, batch->cursor[lane], batch->end[lane], length, align_mask);
-
-            batch->cursor[lane] = field.start + field.bytes;
-        }
+        any |= outcomes[lane];
+        all &= outcomes[lane];
     }
-}
+    if (any & ROW_UNDECIDED)
+        FOR_LANES(lane, count)
+            if (outcomes[lane] & ROW_UNDECIDED)
+                give_up_row(batch, row_of(batch, lane));
+    if (all)
+        return;
+    if (count == 1 || !(any & ROW_PASSED)) {
+        batch->count = 0;
+        return;
+    }
 
-PS_FN void skip_attribute(struct batch *batch, uint32_t index)
-{
-    int32_t length = PS_ATTRIBUTES(batch->program)[index].length;
-    uint32_t align_mask = PS_ATTRIBUTES(batch->program)[index].align_mask;
-
-    if (!batch->dense)
-        skip_lanes(batch, index, length, align_mask, false);
-    else if (length == PS_VARLENA)
-        skip_lanes(batch, index, PS_VARLENA, align_mask, true);
+    for (uint32_t lane = 0; lane < count; lane++) {
+        kept[kept_count] = (uint16_t)lane;
+        kept_count += outcomes[lane] & ROW_PASSED;
+    }
+    for (uint32_t lane = 0; lane < kept_count; lane++) {
+        batch->position[lane] = batch->position[kept[lane]];
+        batch->row[lane] = batch->row[kept[lane]];
+    }
+    if (batch->columns)
+        batch->dense = false;
     else
-        skip_lanes(batch, index, length & INT16_MAX, align_mask, true);
-}
-
-PS_FN void seek_attribute(struct batch *batch, uint32_t index)
-{
-    if (index < batch->cursor_attribute) {
-        const uint8_t *pages = batch->pages;
-        uint32_t count = batch->count;
-
-        FOR_LANES(lane, count) {
-            uint32_t header = batch->header[lane];
-            batch->cursor[lane] = header + tuple_header(pages, header)->data_offset;
+        for (uint32_t lane = 0; lane < kept_count; lane++) {
+            batch->cursor[lane] = batch->cursor[kept[lane]];
+            batch->end[lane] = batch->end[kept[lane]];
         }
-        batch->cursor_attribute = 0;
-    }
-    for (; batch->cursor_attribute < index; batch->cursor_attribute++)
-        skip_attribute(batch, batch->cursor_attribute);
+    batch->count = kept_count;
 }
 
-/* Compressed and out-of-line values are undecided. */
-PS_FN struct value decode_varlena(struct stored stored)
+PS_FN uint8_t outcome_of(uint8_t state, bool passes)
 {
-    uint8_t first = stored.bytes[0];
-
-    if (PS_LIKELY(is_short_header(first)))
-        return bytes_value(stored.bytes + 1, stored.length - 1);
-    return first & 3 ? undecided() : bytes_value(stored.bytes + 4, stored.length - 4);
-}
-
-/* The validator has checked that a fixed-length value is aligned for its loads. */
-PS_FN struct value decode_stored(struct stored stored, int32_t length, int value_class)
-{
-    if (stored.damaged)
-        return undecided();
-    if (value_class == PS_NONE)
-        return int_value(0);
-    if (value_class == PS_DECIMAL)
-        return decode_decimal(decode_varlena(stored));
-    if (length == PS_VARLENA)
-        return decode_varlena(stored);
-    if (value_class == PS_BYTES)
-        return bytes_value(stored.bytes, stored.length);
-    if (length == 8)
-        return int_value(*(const int64_t *)stored.bytes);
-    if (value_class == PS_FLOAT)
-        return float_if(true, *(const float *)stored.bytes);
-    if (length == 4)
-        return int_value(*(const int32_t *)stored.bytes);
-    return int_value(length == 2 ? *(const int16_t *)stored.bytes : *stored.bytes);
-}
-
-PS_FN void load_lanes(struct batch *batch, uint32_t index, uint32_t dst, int32_t length,
-                      int value_class, bool dense)
-{
-    const struct ps_attribute *attribute = &PS_ATTRIBUTES(batch->program)[index];
-    const uint8_t *pages = batch->pages;
-    uint32_t align_mask = attribute->align_mask;
-    uint32_t count = batch->count;
-
-    FOR_LANES(lane, count) {
-        enum presence presence =
-            dense ? FIELD_STORED : field_presence(tuple_header(pages, batch->header[lane]), index);
-        struct value value;
-
-        if (presence == FIELD_STORED) {
-            value = decode_stored(
-                stored_at(pages, batch->cursor[lane], batch->end[lane], length, align_mask), length,
-                value_class);
-        } else {
-            struct stored stored = stored_absent(batch->program, attribute, presence);
-            value = stored.bytes ? decode_stored(stored, length, value_class) : null_value();
-        }
-        batch_put(batch, dst, lane, value, value_class);
-    }
-}
-
-PS_FN void load_column(struct batch *batch, uint32_t index, uint32_t dst, int value_class)
-{
-    int32_t length = PS_ATTRIBUTES(batch->program)[index].length;
-
-    seek_attribute(batch, index);
-    if (batch->dense && value_class == PS_INT && length == 4)
-        load_lanes(batch, index, dst, 4, PS_INT, true);
-    else if (batch->dense && value_class == PS_DECIMAL)
-        load_lanes(batch, index, dst, PS_VARLENA, PS_DECIMAL, true);
-    else if (batch->dense && (value_class == PS_INT || value_class == PS_FLOAT) && length == 8)
-        load_lanes(batch, index, dst, 8, PS_INT, true);
-    else if (batch->dense && value_class != PS_NONE && length == PS_VARLENA)
-        load_lanes(batch, index, dst, PS_VARLENA, PS_BYTES, true);
-    else
-        load_lanes(batch, index, dst, length, value_class, false);
+    return state & PS_UNDECIDED ? (uint8_t)ROW_UNDECIDED : (uint8_t)passes;
 }
 
 #endif

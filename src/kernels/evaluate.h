@@ -2,7 +2,8 @@
 #ifndef PENSTOCK_KERNELS_EVALUATE_H
 #define PENSTOCK_KERNELS_EVALUATE_H
 
-#include "kernels/batch.h"
+#include "kernels/load_cached.h"
+#include "kernels/load_tuples.h"
 #include "kernels/op_float.h"
 #include "kernels/op_int.h"
 #include "kernels/op_key.h"
@@ -10,6 +11,7 @@
 #include "kernels/op_numeric.h"
 #include "kernels/op_text.h"
 #include "kernels/op_time.h"
+#include "kernels/sink.h"
 
 PS_FN struct value argument(const struct batch *batch, uint32_t reg, uint32_t lane, int value_class)
 {
@@ -58,61 +60,143 @@ PS_FN void load_constant(struct batch *batch, uint32_t index, uint32_t dst)
         batch_put(batch, dst, lane, value, PS_SAME);
 }
 
-/* An undecided row leaves the batch too: PostgreSQL evaluates its whole filter again. */
-PS_FN void filter_lanes(struct batch *batch, uint32_t reg)
+PS_FN void filter_by_truth(struct batch *batch, uint32_t reg)
 {
     uint32_t count = batch->count;
-    uint16_t kept[PS_LANES];
-    uint32_t kept_count = 0;
-    uint8_t doubt = 0;
+    uint8_t outcomes[PS_LANES];
 
-    FOR_LANES(lane, count)
-        doubt |= batch->state[reg][lane];
-    if (doubt & PS_UNDECIDED)
-        FOR_LANES(lane, count)
-            if (batch->state[reg][lane] & PS_UNDECIDED)
-                batch->verdict[batch->row[lane]] = ROW_UNDECIDED;
+    FOR_LANES(lane, count) {
+        struct value value = batch_get(batch, reg, lane);
 
-    for (uint32_t lane = 0; lane < count; lane++) {
-        kept[kept_count] = (uint16_t)lane;
-        kept_count += known_to_be(batch_get(batch, reg, lane), true);
+        outcomes[lane] = outcome_of(value.state, known_to_be(value, true));
     }
-    batch->count = kept_count;
-    if (kept_count == count)
-        return;
-    for (uint32_t lane = 0; lane < kept_count; lane++) {
-        batch->header[lane] = batch->header[kept[lane]];
-        batch->cursor[lane] = batch->cursor[kept[lane]];
-        batch->end[lane] = batch->end[kept[lane]];
-        batch->row[lane] = batch->row[kept[lane]];
+    keep_lanes(batch, outcomes);
+}
+
+/* A decimal is compared by its mantissa, so it must have the scale of the bounds. */
+PS_FN void filter_by_range(struct batch *batch, struct ps_instruction step)
+{
+    struct ps_constant low = PS_CONSTANTS(batch->program)[step.imm];
+    int64_t high = PS_CONSTANTS(batch->program)[step.imm + 1].bits;
+    bool scaled = low.value_class == PS_DECIMAL;
+    bool keep_nulls = step.count;
+    uint32_t count = batch->count;
+    uint8_t outcomes[PS_LANES];
+
+    FOR_LANES(lane, count) {
+        struct value value = batch_get(batch, step.args[0], lane);
+        bool valid = value.state == PS_VALID;
+        bool inside = (value.bits >= low.bits) & (value.bits <= high);
+        bool doubt = scaled & valid & (value.aux != low.aux);
+
+        outcomes[lane] = outcome_of((uint8_t)(value.state | doubt * PS_UNDECIDED),
+                                    (valid & inside) | (!valid & keep_nulls));
+    }
+    keep_lanes(batch, outcomes);
+}
+
+PS_FN void run_instruction(struct batch *batch, struct ps_instruction step)
+{
+    switch (step.opcode) {
+    case PS_OP_CONSTANT:
+        load_constant(batch, (uint32_t)step.imm, step.dst);
+        break;
+    case PS_OP_COLUMN:
+        if (batch->columns)
+            load_from_cache(batch, step.slot, step.dst);
+        else
+            load_from_tuples(batch, (uint32_t)step.imm, step.dst, (int)step.count);
+        break;
+    case PS_OP_JOINED:
+        load_joined(batch, step);
+        break;
+    case PS_OP_FILTER:
+        filter_by_truth(batch, step.args[0]);
+        break;
+    case PS_OP_RANGE:
+        filter_by_range(batch, step);
+        break;
+    case PS_OP_PROBE:
+        probe(batch, step.slot);
+        break;
+    case PS_OP_MATCH:
+        match(batch, step.slot, step.args[0]);
+        break;
+    case PS_OP_TALLY:
+        tally(batch, step.slot);
+        break;
+    case PS_OP_SINK:
+        sink_lanes(batch);
+        break;
+    default:
+        run_operator(batch, step);
     }
 }
 
-/* Gives each of the batch's rows its verdict. */
-PS_FN void evaluate(struct batch *batch)
+PS_FN void run_pass(struct batch *batch)
 {
     const struct ps_instruction *steps = PS_INSTRUCTIONS(batch->program);
     uint32_t step_count = batch->program->instruction_count;
-    uint32_t count = batch->count;
 
-    FOR_LANES(lane, count) {
-        batch->row[lane] = (uint16_t)lane;
-        batch->verdict[lane] = ROW_REMOVED;
-    }
-    for (uint32_t i = 0; i < step_count && batch->count > 0; i++) {
-        struct ps_instruction step = steps[i];
+    for (uint32_t i = 0; i < step_count && batch->count > 0; i++)
+        run_instruction(batch, steps[i]);
+    if (batch->count > 0)
+        FOR_LANES(lane, batch->count)
+            batch->verdict[row_of(batch, lane)] |= ROW_PASSED;
+}
 
-        if (step.opcode == PS_OP_COLUMN)
-            load_column(batch, (uint32_t)step.imm, step.dst, (int)step.count);
-        else if (step.opcode == PS_OP_CONSTANT)
-            load_constant(batch, (uint32_t)step.imm, step.dst);
-        else if (step.opcode == PS_OP_FILTER)
-            filter_lanes(batch, step.args[0]);
-        else
-            run_operator(batch, step);
+/* Refills the batch with the rows that have further matches. */
+PS_FN void start_next_pass(struct batch *batch, uint32_t rows, const uint32_t *positions,
+                           const uint32_t *ends, bool allowed)
+{
+    uint8_t any = 0;
+    uint32_t count = 0;
+
+    FOR_LANES(row, rows)
+        any |= batch->has_next[row];
+    for (uint32_t row = 0; any && row < (PS_LANES == 1 ? 1 : rows); row++) {
+        if (!allowed && batch->has_next[row])
+            give_up_row(batch, row);
+        if (advance_row(batch, row)) {
+            batch->position[count] = positions[row];
+            batch->end[count] = ends[row];
+            batch->row[count++] = (uint16_t)row;
+        }
     }
-    for (uint32_t lane = 0; lane < batch->count; lane++)
-        batch->verdict[batch->row[lane]] = ROW_PASSED;
+    batch->count = count;
+    batch->cursor_attribute = UINT32_MAX;
+    batch->dense &= !batch->columns;
+}
+
+/* Gives each of the batch's rows its verdict. There must be at least one. */
+PS_FN void evaluate(struct batch *batch)
+{
+    uint32_t rows = batch->count;
+    uint32_t positions[PS_LANES];
+    uint32_t ends[PS_LANES];
+    bool has_joins = batch->program->join_count > 0;
+    bool half_done = false;
+
+    FOR_LANES(row, rows) {
+        batch->row[row] = (uint16_t)row;
+        batch->verdict[row] = ROW_REMOVED;
+    }
+    if (has_joins)
+        FOR_LANES(row, rows) {
+            positions[row] = batch->position[row];
+            ends[row] = batch->end[row];
+            batch->pinned[row] = batch->has_next[row] = 0;
+        }
+    for (uint32_t pass = 1; batch->count > 0; pass++) {
+        run_pass(batch);
+        if (!has_joins)
+            return;
+        start_next_pass(batch, rows, positions, ends, pass < MAX_PASSES);
+    }
+    FOR_LANES(row, rows)
+        half_done |= batch->verdict[row] == (ROW_PASSED | ROW_UNDECIDED);
+    if (half_done)
+        table_fail(&batch->job->sink, PS_ROW_HALF_DONE);
 }
 
 #endif

@@ -1,8 +1,9 @@
 /*
- * The GPU kernel: a warp verifies a page, and each of its threads then takes every 32nd tuple.
+ * The GPU kernels. A warp verifies a page, and each of its threads then takes every 32nd tuple; of
+ * a cached piece, each thread of a block takes every 256th row.
  *
- * Rows are measured before they are written, so that a page's rows are adjacent and in order.
- * They are assembled in device memory and cross the bus as whole words.
+ * Result rows are measured before they are written, so that a page's rows are adjacent and in
+ * order. They are assembled in device memory and cross the bus as whole words.
  */
 #include "kernels/emit.h"
 #include "kernels/evaluate.h"
@@ -18,7 +19,6 @@ struct share {
     uint32_t tuples;
     uint32_t rows;
     uint32_t bytes;
-    bool damaged;
 };
 
 PS_FN uint32_t warp_lane(void)
@@ -48,35 +48,81 @@ PS_FN uint32_t warp_sum(uint32_t value)
     return __shfl_sync(WHOLE_WARP, warp_running_sum(value), GPU_WARP - 1);
 }
 
-PS_FN uint8_t judge_tuple(const struct ps_program *program, const uint8_t *page,
-                          const struct tuple *tuple)
+/* Every thread of a block must call this and finish_block(). */
+PS_FN void start_block(struct batch *batch, struct registers *registers,
+                       const struct ps_program *program, const struct scan_job *job)
 {
-    struct batch batch;
+    __shared__ uint64_t subtotals[SUBTOTAL_WORDS * SUBTOTAL_COPIES];
+    uint32_t groups = min32(subtotal_groups(&program->sink), job->sink.shape.record_capacity);
 
-    batch_reset(&batch, program, page);
-    batch_set_lane(&batch, 0, tuple);
-    batch.count = 1;
-    batch.dense = false; /* or the warp's threads would take different loops */
-    evaluate(&batch);
-    return batch.verdict[0];
+    batch_init(batch, registers, subtotals, program, job);
+    for (uint32_t i = 0; i <= program->join_count; i++)
+        registers->tallies[i] = 0;
+    for (uint32_t i = threadIdx.x; i < groups * program->sink.word_count * SUBTOTAL_COPIES;
+         i += blockDim.x)
+        subtotals[i] = 0;
+    __syncthreads();
 }
 
-PS_FN void filter_share(const struct ps_program *program, const uint8_t *page, struct share *share)
+PS_FN void finish_block(const struct batch *batch, struct job_output *output)
 {
-    for (uint32_t item = warp_lane(); item < page_item_count(page); item += GPU_WARP) {
-        struct tuple tuple;
-        enum item_kind kind = page_item(page, 0, item, &tuple);
+    const struct ps_sink *sink = &batch->program->sink;
+    const struct table *table = &batch->job->sink;
+    uint32_t groups = min32(subtotal_groups(sink), table->shape.record_capacity);
 
-        share->damaged |= kind == ITEM_DAMAGED;
-        if (kind != ITEM_TUPLE)
-            continue;
-        share->tuples++;
+    __syncthreads();
+    if (!sink->kind)
+        return;
+    for (uint32_t i = threadIdx.x; i < groups * sink->accumulator_count; i += blockDim.x)
+        flush_subtotals(batch, i % sink->accumulator_count, i / sink->accumulator_count + 1);
+    for (uint32_t i = 0; i <= batch->program->join_count; i++) {
+        uint32_t rows = warp_sum((uint32_t)batch->registers->tallies[i]);
 
-        uint8_t verdict = judge_tuple(program, page, &tuple);
-        if (verdict == ROW_REMOVED)
-            continue;
+        if (warp_lane() == 0)
+            merge_shared(MERGE_ADD, &table->counters->rows[i], rows);
+    }
+    if (threadIdx.x == 0 && load_acquire32(&table->counters->failures))
+        output->sink_failed = true;
+}
 
-        uint32_t size = emit_row(program, page, &tuple, item, verdict == ROW_UNDECIDED, NULL, 0);
+PS_FN uint8_t judge_tuple(struct batch *batch, const uint8_t *page, const struct tuple *tuple)
+{
+    batch_reset(batch, page, NULL);
+    batch_set_lane(batch, 0, tuple);
+    batch->count = 1;
+    batch->dense = false; /* or the warp's threads would take different loops */
+    evaluate(batch);
+    return batch->verdict[0];
+}
+
+/* Before any row is evaluated, since a sink cannot take one back. */
+PS_FN bool has_damaged_item(const uint8_t *page)
+{
+    struct tuple tuple;
+    bool damaged = false;
+
+    for (uint32_t item = warp_lane(); item < page_item_count(page); item += GPU_WARP)
+        damaged |= page_item(page, 0, item, &tuple) == ITEM_DAMAGED;
+    return __any_sync(WHOLE_WARP, damaged);
+}
+
+PS_FN void judge_item(struct batch *batch, const uint8_t *page, uint32_t block, uint32_t item,
+                      struct share *share)
+{
+    struct tuple tuple;
+
+    if (item >= page_item_count(page) || page_item(page, 0, item, &tuple) != ITEM_TUPLE)
+        return;
+    share->tuples++;
+
+    uint8_t verdict = judge_tuple(batch, page, &tuple);
+    if (batch->program->sink.kind) {
+        if (verdict & ROW_UNDECIDED)
+            table_add_leftover(&batch->job->sink, (uint64_t)block << 16 | (item + 1));
+    } else if (verdict != ROW_REMOVED) {
+        uint32_t size =
+            emit_row(batch->program, page, &tuple, item, verdict == ROW_UNDECIDED, NULL, 0);
+
         share->verdicts[item / GPU_WARP] = verdict;
         share->sizes[item / GPU_WARP] = size;
         share->rows++;
@@ -107,21 +153,23 @@ PS_FN void publish_rows(const uint8_t *from, uint8_t *to, uint32_t bytes)
         ((uint64_t *)to)[word] = ((const uint64_t *)from)[word];
 }
 
-PS_FN struct ps_page_result scan_page(const struct ps_program *program, struct scan_job *job,
-                                      uint32_t index, const uint8_t *page, uint8_t *scratch_rows,
-                                      uint8_t *rows)
+PS_FN struct ps_page_result scan_page(struct batch *batch, struct scan_job *job, uint32_t index,
+                                      const uint8_t *page, uint8_t *scratch_rows, uint8_t *rows)
 {
     uint32_t parts =
         page_needs_checksum(job, index) ? warp_xor(checksum_part(page, warp_lane())) : 0;
     struct share share = {};
 
-    if (!page_is_usable(job, index, page, parts))
+    if (!page_is_usable(job, index, page, parts) || has_damaged_item(page))
         return page_rejected();
-    filter_share(program, page, &share);
+    for (uint32_t first = 0; first < page_item_count(page); first += GPU_WARP) {
+        judge_item(batch, page, job->first_block + index, first + warp_lane(), &share);
+        __syncwarp();
+    }
 
     struct ps_page_result result = {0, warp_sum(share.bytes), (uint16_t)warp_sum(share.tuples),
                                     (uint16_t)warp_sum(share.rows), PS_PAGE_DONE};
-    if (__any_sync(WHOLE_WARP, share.damaged) || result.bytes > PS_CHUNK_BYTES)
+    if (result.bytes > PS_CHUNK_BYTES)
         return page_rejected();
     if (result.bytes == 0)
         return result;
@@ -132,22 +180,78 @@ PS_FN struct ps_page_result scan_page(const struct ps_program *program, struct s
     if (result.offset + result.bytes > PS_CHUNK_BYTES)
         return page_rejected();
 
-    emit_share(program, page, &share, scratch_rows + result.offset);
+    emit_share(batch->program, page, &share, scratch_rows + result.offset);
     publish_rows(scratch_rows + result.offset, rows + result.offset, result.bytes);
     return result;
 }
 
-extern "C" __global__ void scan_pages(const struct ps_program *__restrict__ program,
-                                      struct scan_job *job, const uint8_t *__restrict__ pages,
-                                      uint8_t *scratch_rows, struct ps_result *result)
+#define KERNEL(name)                                                              \
+    extern "C" __global__ void __launch_bounds__(GPU_BLOCK_THREADS, 4)            \
+        name(const struct ps_program *__restrict__ program, struct scan_job *job, \
+             const uint8_t *__restrict__ input, uint8_t *scratch_rows, struct ps_result *result)
+
+KERNEL(scan_pages)
 {
     uint32_t index = (blockIdx.x * blockDim.x + threadIdx.x) / GPU_WARP;
+    struct registers registers;
+    struct batch batch;
 
-    if (index >= job->page_count)
-        return;
+    start_block(&batch, &registers, program, job);
+    if (index < job->page_count) {
+        struct ps_page_result page = scan_page(&batch, job, index, input + index * PS_PAGE_BYTES,
+                                               scratch_rows, result->rows);
+        if (warp_lane() == 0)
+            result->pages[index] = page;
+    }
+    finish_block(&batch, JOB_OUTPUT(result));
+}
 
-    struct ps_page_result page =
-        scan_page(program, job, index, pages + index * PS_PAGE_BYTES, scratch_rows, result->rows);
-    if (warp_lane() == 0)
-        result->pages[index] = page;
+#define PAGES_PER_BLOCK (PS_CHUNK_PAGES / GPU_BLOCKS_PER_PIECE)
+
+PS_FN void judge_cached_row(struct batch *batch, const struct cached_piece *piece, uint32_t row,
+                            uint32_t *page_flags)
+{
+    batch_reset(batch, NULL, piece_columns(piece));
+    batch->position[0] = row;
+    batch->count = 1;
+    evaluate(batch);
+    if (batch->program->sink.kind && (batch->verdict[0] & ROW_UNDECIDED))
+        table_add_leftover(&batch->job->sink, place_of_row(piece, row));
+    else if (!batch->program->sink.kind && batch->verdict[0] != ROW_REMOVED)
+        atomic_or32(&page_flags[page_of_row(piece, row) % PAGES_PER_BLOCK], PS_PAGE_MATCHES);
+}
+
+KERNEL(scan_pieces)
+{
+    __shared__ uint32_t page_flags[PAGES_PER_BLOCK];
+    const struct cached_piece *piece =
+        (const struct cached_piece *)(input + blockIdx.x / GPU_BLOCKS_PER_PIECE *
+                                                  CACHED_PIECE_BYTES(job->column_count));
+    uint32_t first_page = blockIdx.x % GPU_BLOCKS_PER_PIECE * PAGES_PER_BLOCK;
+    const uint32_t *page_rows = cached_offsets(&piece->items) + first_page;
+    uint32_t end = page_rows[PAGES_PER_BLOCK];
+    struct registers registers;
+    struct batch batch;
+
+    __builtin_assume(piece_columns(piece) != NULL);
+    if (threadIdx.x < PAGES_PER_BLOCK)
+        page_flags[threadIdx.x] = page_rows[threadIdx.x + 1] - page_rows[threadIdx.x];
+    start_block(&batch, &registers, program, job);
+    for (uint32_t first = page_rows[0]; first < end; first += GPU_BLOCK_THREADS) {
+        if (first + threadIdx.x < end)
+            judge_cached_row(&batch, piece, first + threadIdx.x, page_flags);
+        __syncwarp();
+    }
+    finish_block(&batch, JOB_OUTPUT(result));
+    if (!program->sink.kind && threadIdx.x < PAGES_PER_BLOCK)
+        JOB_OUTPUT(result)->pages[piece->number][first_page + threadIdx.x] =
+            (uint16_t)page_flags[threadIdx.x];
+}
+
+KERNEL(index_records)
+{
+    uint32_t index = blockIdx.x * blockDim.x + threadIdx.x;
+
+    if (index < job->record_count)
+        index_record(&job->sink, job->first_record + index + 1);
 }

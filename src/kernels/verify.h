@@ -15,7 +15,7 @@ PS_FN bool page_needs_checksum(const struct scan_job *job, uint32_t index)
 PS_FN bool page_is_usable(const struct scan_job *job, uint32_t index, const uint8_t *page,
                           uint32_t checksum_parts)
 {
-    if (job->sources[index] == PS_SOURCE_UNREAD || !page_header_is_sane(page))
+    if (job->sources[index] > PS_SOURCE_COPIED || !page_header_is_sane(page))
         return false;
     if (page_needs_checksum(job, index) &&
         page_header(page)->checksum != checksum_finish(checksum_parts, job->first_block + index))

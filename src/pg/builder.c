@@ -2,7 +2,6 @@
 
 #include "access/htup_details.h"
 #include "access/tupmacs.h"
-#include "common/int.h"
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
@@ -12,6 +11,7 @@
 
 void builder_init(Builder *builder)
 {
+    builder->header = (struct ps_program){.utf8 = GetDatabaseEncoding() == PG_UTF8};
     initStringInfo(&builder->instructions);
     initStringInfo(&builder->constants);
     initStringInfo(&builder->data);
@@ -53,57 +53,17 @@ static uint32 add_data(Builder *builder, const void *bytes, Size length)
 
 static int64 int_of(const Const *value)
 {
-    switch (value->constlen) {
-    case 1:
-        return DatumGetBool(value->constvalue);
-    case 2:
-        return DatumGetInt16(value->constvalue);
-    case 4:
-        return DatumGetInt32(value->constvalue);
-    default:
-        return DatumGetInt64(value->constvalue);
-    }
+    return value_as_int(value->constvalue, value->constlen);
 }
 
 static double float_of(const Const *value)
 {
-    return value->constlen == 4 ? DatumGetFloat4(value->constvalue)
-                                : DatumGetFloat8(value->constvalue);
+    return value_as_float(value->constvalue, value->constlen);
 }
-
-/* A numeric prints with exactly its display scale, which is the scale that a decimal keeps. */
-static bool encode_decimal(struct ps_constant *constant, Datum numeric)
-{
-    const char *text = DatumGetCString(DirectFunctionCall1(numeric_out, numeric));
-    const char *point = strchr(text, '.');
-    Size scale = point ? strlen(point + 1) : 0;
-    int64 mantissa = 0;
-
-    for (const char *digit = text + (*text == '-'); *digit; digit++)
-        if (digit != point &&
-            (!isdigit((unsigned char)*digit) || pg_mul_s64_overflow(mantissa, 10, &mantissa) ||
-             pg_add_s64_overflow(mantissa, *digit - '0', &mantissa)))
-            return false;
-    if (scale > PS_MAX_SCALE)
-        return false;
-    constant->bits = *text == '-' ? -mantissa : mantissa;
-    constant->aux = (int32)scale;
-    return true;
-}
-
-typedef struct Bytes {
-    const char *data;
-    int length;
-} Bytes;
 
 static Bytes bytes_of(const Const *value, bool unpadded)
 {
-    struct varlena *flat = PG_DETOAST_DATUM_PACKED(value->constvalue);
-    Bytes bytes = {VARDATA_ANY(flat), (int)VARSIZE_ANY_EXHDR(flat)};
-
-    if (unpadded)
-        bytes.length = bpchartruelen((char *)bytes.data, bytes.length);
-    return bytes;
+    return value_as_bytes(value->constvalue, value->constlen, unpadded);
 }
 
 static int add_constant(Builder *builder, const Const *value, enum ps_class value_class,
@@ -120,7 +80,9 @@ static int add_constant(Builder *builder, const Const *value, enum ps_class valu
 
         memcpy(&constant.bits, &number, sizeof(number));
     } else if (value_class == PS_DECIMAL) {
-        constant.state = encode_decimal(&constant, value->constvalue) ? PS_VALID : PS_UNDECIDED;
+        constant.state = value_as_decimal(value->constvalue, &constant.bits, &constant.aux)
+                             ? PS_VALID
+                             : PS_UNDECIDED;
     } else {
         Bytes bytes = bytes_of(value, unpadded);
 
@@ -134,6 +96,18 @@ static int add_constant(Builder *builder, const Const *value, enum ps_class valu
 int builder_add_constant(Builder *builder, const Const *value, enum ps_class value_class)
 {
     return add_constant(builder, value, value_class, false);
+}
+
+int builder_add_bounds(Builder *builder, int64 low, int64 high, int scale)
+{
+    struct ps_constant bound = {.aux = Max(scale, 0),
+                                .value_class = scale < 0 ? PS_INT : PS_DECIMAL};
+    struct ps_constant bounds[] = {bound, bound};
+
+    bounds[0].bits = low;
+    bounds[1].bits = high;
+    appendBinaryStringInfo(&builder->constants, (char *)bounds, sizeof(bounds));
+    return constant_count(builder) - 2;
 }
 
 typedef struct SetOrder {
@@ -202,17 +176,22 @@ static struct ps_attribute *describe_attributes(Builder *builder, TupleDesc desc
                                                 const uint8 *outputs, struct ps_program *header)
 {
     struct ps_attribute *attributes = palloc0((Size)descriptor->natts * sizeof(*attributes));
+    bool *loaded = palloc0((Size)descriptor->natts);
+    const struct ps_instruction *steps = (struct ps_instruction *)builder->instructions.data;
 
+    for (int i = 0; i < instruction_count(builder); i++)
+        if (steps[i].opcode == PS_OP_COLUMN)
+            loaded[steps[i].imm] = true;
     for (int i = 0; i < descriptor->natts; i++) {
         attributes[i].length = TupleDescAttr(descriptor, i)->attlen;
         attributes[i].align_mask = attribute_align_mask(TupleDescAttr(descriptor, i));
-        attributes[i].output = outputs[i];
-        if (outputs[i] == PS_OUTPUT_NEVER)
+        attributes[i].output = outputs ? outputs[i] : PS_OUTPUT_NEVER;
+        if (!loaded[i] && attributes[i].output == PS_OUTPUT_NEVER)
             continue;
         add_missing_value(builder, descriptor, i, &attributes[i]);
         header->attribute_count = (uint32)i + 1;
-        header->output_columns[0] += outputs[i] == PS_OUTPUT_ALWAYS;
-        header->output_columns[1]++;
+        header->output_columns[0] += attributes[i].output == PS_OUTPUT_ALWAYS;
+        header->output_columns[1] += attributes[i].output != PS_OUTPUT_NEVER;
     }
     return attributes;
 }
@@ -232,13 +211,13 @@ static void relocate(Builder *builder, struct ps_attribute *attributes, uint32 a
 
 struct ps_program *builder_finish(Builder *builder, TupleDesc descriptor, const uint8 *outputs)
 {
-    struct ps_program header = {.instruction_count = (uint32)instruction_count(builder),
-                                .constant_count = (uint32)constant_count(builder),
-                                .utf8 = GetDatabaseEncoding() == PG_UTF8};
+    struct ps_program header = builder->header;
     struct ps_attribute *attributes = describe_attributes(builder, descriptor, outputs, &header);
     uint32 attribute_bytes = header.attribute_count * (uint32)sizeof(*attributes);
     StringInfoData program;
 
+    header.instruction_count = (uint32)instruction_count(builder);
+    header.constant_count = (uint32)constant_count(builder);
     header.instructions_offset = (uint32)sizeof(header) + attribute_bytes;
     header.constants_offset = header.instructions_offset + (uint32)builder->instructions.len;
 

@@ -51,7 +51,7 @@ bool channel_send(Channel *channel, const struct ps_request *request, int fd)
 {
     if (channel->broken || ps_send(channel->socket, request, sizeof(*request), fd) < 0)
         channel->broken = true;
-    else if (request->type == PS_REQUEST_CHUNK)
+    else if (request->type != PS_REQUEST_END)
         channel->outstanding++;
     return !channel->broken;
 }

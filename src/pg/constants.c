@@ -1,17 +1,20 @@
 #include "pg/constants.h"
 
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
 #include "executor/execExpr.h"
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
 #include "utils/datum.h"
+#include "utils/fmgrtab.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 typedef struct Constant {
     Constants *owner;
-    Expr *expression;
     ExprState *state;
     Const *value;
 } Constant;
@@ -89,22 +92,27 @@ static bool can_stand_alone(const Node *node)
     }
 }
 
+static bool is_run_time_constant(Node *node)
+{
+    return can_stand_alone(node) && !depends_on_row(node, NULL) &&
+           !contain_volatile_functions(node);
+}
+
 static Node *extract(Node *node, void *context)
 {
     Constants *constants = context;
 
     if (!node)
         return NULL;
-    if (!can_stand_alone(node) || depends_on_row(node, NULL) || contain_volatile_functions(node))
+    if (!is_run_time_constant(node))
         return expression_tree_mutator(node, extract, context);
 
     Constant *constant = palloc0(sizeof(Constant));
     Param *param = makeNode(Param);
 
     constant->owner = constants;
-    constant->expression = (Expr *)node;
     if (constants->parent)
-        constant->state = ExecInitExpr(constant->expression, constants->parent);
+        constant->state = ExecInitExpr((Expr *)node, constants->parent);
     constants->items = lappend(constants->items, constant);
 
     param->paramkind = PARAM_EXTERN;
@@ -121,32 +129,35 @@ Expr *constants_extract(Constants *constants, Expr *clause)
     return (Expr *)extract((Node *)clause, constants);
 }
 
-static void compute(Constant *constant)
+static Const *evaluate(ExprState *state, ExprContext *econtext, MemoryContext context)
 {
-    Constants *constants = constant->owner;
-    Node *expression = (Node *)constant->expression;
+    Node *expression = (Node *)state->expr;
     bool is_null;
-    Datum datum =
-        ExecEvalExprSwitchContext(constant->state, constants->parent->ps_ExprContext, &is_null);
-    MemoryContext caller = MemoryContextSwitchTo(constants->values);
+    Datum datum = ExecEvalExprSwitchContext(state, econtext, &is_null);
+    MemoryContext caller = MemoryContextSwitchTo(context);
     int16 length;
     bool by_value;
 
     get_typlenbyval(exprType(expression), &length, &by_value);
+
     /* makeConst() flattens a TOASTed value. */
-    constant->value =
+    Const *value =
         makeConst(exprType(expression), exprTypmod(expression), exprCollation(expression), length,
                   is_null ? 0 : datumCopy(datum, by_value, length), is_null, by_value);
-    constants->changed = true;
     MemoryContextSwitchTo(caller);
+    return value;
 }
 
 static void evaluate_param(ExprState *state, ExprEvalStep *step, ExprContext *econtext)
 {
     Constant *constant = step->d.cparam.paramarg;
+    Constants *constants = constant->owner;
 
-    if (!constant->value)
-        compute(constant);
+    if (!constant->value) {
+        constant->value =
+            evaluate(constant->state, constants->parent->ps_ExprContext, constants->values);
+        constants->changed = true;
+    }
     *step->resvalue = constant->value->constvalue;
     *step->resnull = constant->value->constisnull;
 }
@@ -173,16 +184,100 @@ ExprState *constants_init_expression(Constants *constants, Expr *clause)
     return ExecInitExprWithParams(clause, params);
 }
 
-static bool may_fail(Node *node, void *context)
+/* Built into the server, and computing on plain values alone: it holds no lock, pin or reference.
+ */
+static bool is_plain_function(Oid function)
 {
-    const EState *estate = context;
+    Oid *types;
+    int count;
+    bool involves_time = false;
 
+    if (function > fmgr_last_builtin_oid ||
+        fmgr_builtin_oid_index[function] == InvalidOidBuiltinMapping)
+        return false;
+
+    Oid result = get_func_signature(function, &types, &count);
+    for (int i = 0; i <= count; i++) {
+        Oid type = i < count ? types[i] : result;
+        char category = TypeCategory(type);
+
+        if (!strchr("BDNST", category) || type == OIDOID || type == NAMEOID)
+            return false;
+        involves_time |= category == TYPCATEGORY_DATETIME;
+    }
+    return involves_time || func_volatile(function) == PROVOLATILE_IMMUTABLE;
+}
+
+static bool is_not_plain(Oid function, void *context)
+{
+    return !is_plain_function(function);
+}
+
+static bool may_do_harm(Node *node, void *context)
+{
+    const ExprContext *econtext = context;
+
+    if (!node)
+        return false;
     if (IsA(node, Param)) /* one that is an InitPlan's result may not have run yet */
         return ((Param *)node)->paramkind == PARAM_EXEC &&
-               estate->es_param_exec_vals[((Param *)node)->paramid].execPlan;
-    if (IsA(node, RelabelType) || (IsA(node, ArrayExpr) && !((ArrayExpr *)node)->multidims))
-        return expression_tree_walker(node, may_fail, context);
-    return !IsA(node, Const) && !IsA(node, SQLValueFunction);
+               econtext->ecxt_param_exec_vals[((Param *)node)->paramid].execPlan;
+    return IsA(node, CoerceToDomain) || IsA(node, SubscriptingRef) || IsA(node, FieldSelect) ||
+           IsA(node, MinMaxExpr) || IsA(node, CoerceViaIO) ||
+           (!can_stand_alone(node) && !IsA(node, Const) && !IsA(node, List) &&
+            !IsA(node, CaseWhen) && !IsA(node, CaseTestExpr)) ||
+           check_functions_in_node(node, is_not_plain, NULL) ||
+           expression_tree_walker(node, may_do_harm, context);
+}
+
+/* Plain functions leave nothing to clean up, so their data errors need no subtransaction. */
+static Const *try_to_evaluate(ExprState *state, ExprContext *econtext, MemoryContext context)
+{
+    MemoryContext caller = CurrentMemoryContext;
+    Const *volatile value = NULL;
+
+    if (may_do_harm((Node *)state->expr, econtext))
+        return NULL;
+    PG_TRY();
+    {
+        value = evaluate(state, econtext, context);
+    }
+    PG_CATCH();
+    {
+        if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION &&
+            geterrcode() != ERRCODE_FEATURE_NOT_SUPPORTED)
+            PG_RE_THROW();
+        MemoryContextSwitchTo(caller);
+        FlushErrorState();
+    }
+    PG_END_TRY();
+    return value;
+}
+
+typedef struct Folding {
+    ExprContext *econtext;
+    bool failed;
+} Folding;
+
+static Node *fold(Node *node, void *context)
+{
+    Folding *folding = context;
+
+    if (!node || !is_run_time_constant(node))
+        return expression_tree_mutator(node, fold, context);
+
+    Const *value =
+        try_to_evaluate(ExecInitExpr((Expr *)node, NULL), folding->econtext, CurrentMemoryContext);
+    folding->failed |= !value;
+    return value ? (Node *)value : node;
+}
+
+Node *constants_fold(Node *expression, ExprContext *econtext)
+{
+    Folding folding = {econtext, false};
+    Node *folded = fold(expression, &folding);
+
+    return folding.failed ? NULL : folded;
 }
 
 void constants_restart(Constants *constants)
@@ -199,9 +294,8 @@ void constants_restart(Constants *constants)
     foreach(cell, constants->items) {
         Constant *constant = lfirst(cell);
 
-        constant->value = NULL;
-        if (!may_fail((Node *)constant->expression, estate))
-            compute(constant);
+        constant->value =
+            try_to_evaluate(constant->state, constants->parent->ps_ExprContext, constants->values);
     }
     constants->changed = false;
 }

@@ -1,14 +1,22 @@
 /*
  * Pages are charged exactly as for a sequential scan, although the engine reads them faster.
  * PostgreSQL's index costs assume a cold cache, and a page cost true to the clock would displace
- * index scans that are really quicker. What an offloaded scan saves is the CPU cost.
+ * index scans that are really quicker. What an offloaded scan saves is the CPU cost, and the
+ * pages that the cache or a BRIN index spares it.
  */
 #include "pg/cost.h"
 
 #include "access/xact.h"
+#include "catalog/pg_class.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/restrictinfo.h"
+#include "utils/lsyscache.h"
 #include "utils/spccache.h"
+
+#include "pg/brin.h"
+#include "pg/residency.h"
+#include "pg/settings.h"
 
 /* Below this, starting the engine takes as long as the scan. */
 #define MIN_PAGES 128
@@ -22,6 +30,9 @@
 /* The backend's time to check and copy a tuple that is not all-visible, likewise. */
 #define COPY_SHARE 0.7
 
+/* A cached page's cost, as a share of reading it. */
+#define CACHED_SHARE 0.02
+
 Cost cost_of_reading(const RelOptInfo *rel)
 {
     double page_cost;
@@ -34,28 +45,69 @@ bool cost_could_win(const RelOptInfo *rel)
 {
     const Path *cheapest = rel->pathlist ? linitial(rel->pathlist) : NULL;
 
+    /* A small partition must not keep the rest of its table from being a pipeline. */
+    if (IS_OTHER_REL(rel) && rel->pages < MIN_PAGES)
+        return true;
     return rel->pages >= MIN_PAGES &&
-           (!cheapest || cheapest->param_info || cheapest->total_cost > cost_of_reading(rel));
+           (!cheapest || cheapest->param_info ||
+            cheapest->total_cost > CACHED_SHARE * cost_of_reading(rel) + cost_of_table());
+}
+
+Cost cost_of_table(void)
+{
+    return STARTUP_TUPLES * cpu_tuple_cost;
+}
+
+Cost cost_in_engine(PlannerInfo *root, double rows, List *expressions)
+{
+    QualCost cost;
+
+    cost_qual_eval(&cost, expressions, root);
+    return ENGINE_SHARE * rows * (cpu_tuple_cost + cost.per_tuple);
+}
+
+Cost cost_of_transfer(double rows, int columns)
+{
+    return rows * (cpu_tuple_cost + columns * cpu_operator_cost / 2);
+}
+
+/* The share of a table for which the cache holds every column of some expressions. */
+static double cached_share(RelOptInfo *rel, const RangeTblEntry *entry, List *expressions)
+{
+    Bitmapset *columns = NULL;
+
+    if (!penstock_settings.cache || rel->pages < MIN_PAGES)
+        return 0;
+    pull_varattnos((Node *)expressions, rel->relid, &columns);
+    return Min((double)residency_of_columns(entry->relid, columns) / rel->pages, 1);
 }
 
 void cost_estimate(ScanEstimate *estimate, PlannerInfo *root, RelOptInfo *rel, List *on_device,
-                   bool permanent)
+                   const RangeTblEntry *entry)
 {
-    double from_files = permanent && !IsolationIsSerializable() ? rel->allvisfrac : 0;
+    bool from_files =
+        get_rel_persistence(entry->relid) == RELPERSISTENCE_PERMANENT && !IsolationIsSerializable();
     double returned = rel->tuples * clauselist_selectivity(root, on_device, 0, JOIN_INNER, NULL);
+    double read = brin_fraction_read(root, rel, on_device);
+    List *clauses = extract_actual_clauses(on_device, false);
+    double cached =
+        from_files ? cached_share(rel, entry, clauses ? clauses : rel->reltarget->exprs) : 0;
+    double matching = Min(returned / Max(rel->pages, 1), 1);
+    Cost reading = read * cost_of_reading(rel);
+    Cost copying =
+        read * COPY_SHARE * (from_files ? 1 - rel->allvisfrac : 1) * rel->tuples * cpu_tuple_cost;
+    Cost filtering = cost_in_engine(root, read * rel->tuples, on_device);
     QualCost device;
 
     cost_qual_eval(&device, on_device, root);
-
-    Cost local_per_tuple = rel->baserestrictcost.per_tuple - device.per_tuple;
-
-    estimate->startup = rel->baserestrictcost.startup + rel->reltarget->cost.startup +
-                        STARTUP_TUPLES * cpu_tuple_cost;
-    estimate->engine =
-        cost_of_reading(rel) + ENGINE_SHARE * rel->tuples * (cpu_tuple_cost + device.per_tuple);
-    estimate->backend = COPY_SHARE * (1 - from_files) * rel->tuples * cpu_tuple_cost +
-                        returned * (cpu_tuple_cost + local_per_tuple) +
-                        rel->rows * rel->reltarget->cost.per_tuple;
+    estimate->startup =
+        rel->baserestrictcost.startup + rel->reltarget->cost.startup + cost_of_table();
+    estimate->engine = filtering + reading * (1 - cached * Max(1 - CACHED_SHARE - matching, 0));
+    estimate->backend =
+        copying + rel->rows * rel->reltarget->cost.per_tuple +
+        returned * (cpu_tuple_cost + rel->baserestrictcost.per_tuple - device.per_tuple);
+    estimate->staying =
+        estimate->startup + filtering + copying + reading * (1 - cached * (1 - CACHED_SHARE));
 }
 
 /* As for PostgreSQL's own scans, the leader does less the more workers it has to serve. */

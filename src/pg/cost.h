@@ -10,6 +10,7 @@ typedef struct ScanEstimate {
     Cost startup;
     Cost engine;  /* the same however many processes feed it */
     Cost backend; /* shared among parallel processes */
+    Cost staying; /* the total if the rows stay in the engine */
 } ScanEstimate;
 
 /* False where a path that is already known, or a table's size, rules an offloaded scan out. */
@@ -17,10 +18,19 @@ bool cost_could_win(const RelOptInfo *rel);
 
 /* `on_device` is the part of the relation's restrictions that would be offloaded. */
 void cost_estimate(ScanEstimate *estimate, PlannerInfo *root, RelOptInfo *rel, List *on_device,
-                   bool permanent);
+                   const RangeTblEntry *entry);
 void cost_scan(Path *path, const ScanEstimate *estimate);
 
 /* The part of that cost which is for reading pages. */
 Cost cost_of_reading(const RelOptInfo *rel);
+
+/* The engine's cost of evaluating expressions, and then of hashing or storing, for so many rows. */
+Cost cost_in_engine(PlannerInfo *root, double rows, List *expressions);
+
+/* The backend's cost of taking rows or groups from the engine, or of giving it inner rows. */
+Cost cost_of_transfer(double rows, int columns);
+
+/* Of setting up one table in the engine. */
+Cost cost_of_table(void);
 
 #endif

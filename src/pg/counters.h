@@ -22,6 +22,7 @@ typedef enum Counter {
     COUNT_CHUNKS_RETRIED,
     PUBLIC_COUNTERS,
     COUNT_PROCESSES = PUBLIC_COUNTERS,
+    COUNT_TUPLES, /* visible ones that were examined */
     COUNT_ELAPSED_NS,
     COUNT_WAIT_NS,
     COUNT_READ_NS,

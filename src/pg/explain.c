@@ -1,10 +1,13 @@
 #include "pg/explain.h"
 
 #include "nodes/makefuncs.h"
+#include "parser/parsetree.h"
+#include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
+#include "pg/link.h"
+#include "pg/scan.h"
 #include "pg/settings.h"
-#include "pg/stream.h"
 
 static const struct {
     Counter counter;
@@ -25,16 +28,26 @@ static const char *device_used(const Counters *counters)
         return device_name(PS_DEVICE_GPU);
     if (counters->of[COUNT_CHUNKS_CPU] > 0)
         return device_name(PS_DEVICE_CPU);
-    return counters->of[COUNT_BLOCKS_SHARED_BUFFERS] > 0 ? "none" : stream_expected_device();
+    return counters->of[COUNT_BLOCKS_SHARED_BUFFERS] > 0 ? "none" : link_expected_device();
 }
 
-static void show_device_filter(CustomScan *plan, List *ancestors, ExplainState *output)
+static char *deparse(Node *expression, Plan *plan, bool qualified, List *ancestors,
+                     ExplainState *output)
 {
-    List *context = set_deparse_context_plan(output->deparse_cxt, &plan->scan.plan, ancestors);
-    Node *filter = (Node *)make_ands_explicit(plan->custom_exprs);
+    return deparse_expression(expression,
+                              set_deparse_context_plan(output->deparse_cxt, plan, ancestors),
+                              qualified || output->verbose, false);
+}
 
-    ExplainPropertyText("Device Filter",
-                        deparse_expression(filter, context, output->verbose, false), output);
+static void show_device(CustomScan *plan, const Counters *counters, List *ancestors,
+                        ExplainState *output)
+{
+    ExplainPropertyText("Device", device_used(counters), output);
+    if (plan->custom_exprs)
+        ExplainPropertyText("Device Filter",
+                            deparse((Node *)make_ands_explicit(plan->custom_exprs),
+                                    &plan->scan.plan, false, ancestors, output),
+                            output);
 }
 
 static double gigabytes_per_second(const Counters *counters)
@@ -88,14 +101,8 @@ static void show_rows(const char *key, uint64 rows, ExplainState *output)
         ExplainPropertyUInteger(key, NULL, rows, output);
 }
 
-void explain_scan(CustomScanState *node, const Counters *counters, List *ancestors,
-                  ExplainState *output)
+static void show_work(const Counters *counters, ExplainState *output)
 {
-    CustomScan *plan = (CustomScan *)node->ss.ps.plan;
-
-    ExplainPropertyText("Device", device_used(counters), output);
-    if (plan->custom_exprs)
-        show_device_filter(plan, ancestors, output);
     if (!output->analyze)
         return;
     show_rows("Rows Removed by Device Filter", counters->of[COUNT_ROWS_REMOVED], output);
@@ -104,4 +111,98 @@ void explain_scan(CustomScanState *node, const Counters *counters, List *ancesto
         show_blocks_as_text(counters, output);
     else
         show_blocks_as_properties(counters, output);
+}
+
+void explain_scan(CustomScanState *node, const Counters *counters, List *ancestors,
+                  ExplainState *output)
+{
+    show_device((CustomScan *)node->ss.ps.plan, counters, ancestors, output);
+    show_work(counters, output);
+}
+
+static char *describe_join(const Stage *stage, List *ancestors, ExplainState *output)
+{
+    static const char *const kinds[] = {
+        [JOIN_INNER] = "Inner", [JOIN_LEFT] = "Left", [JOIN_SEMI] = "Semi", [JOIN_ANTI] = "Anti"};
+    HashJoin *join = (HashJoin *)stage->join->js.ps.plan;
+    Plan *plan = &join->join.plan;
+    List *conditions = list_concat_copy(join->hashclauses, join->join.joinqual);
+    StringInfoData text;
+
+    initStringInfo(&text);
+    appendStringInfo(
+        &text, "%s on %s", kinds[join->join.jointype],
+        deparse((Node *)make_ands_explicit(conditions), plan, true, ancestors, output));
+    if (plan->qual)
+        appendStringInfo(
+            &text, " where %s",
+            deparse((Node *)make_ands_explicit(plan->qual), plan, true, ancestors, output));
+    if (output->analyze)
+        appendStringInfo(&text, " (inner rows=" UINT64_FORMAT ", rows=" UINT64_FORMAT ")",
+                         stage->inner_rows, stage->rows_out);
+    return text.data;
+}
+
+/* In the order in which they run: those that build an inner side come before its join. */
+static List *describe_joins(const Pipeline *pipeline, List *ancestors, ExplainState *output)
+{
+    List *joins = NIL;
+    ListCell *cell;
+
+    foreach(cell, pipeline->stages) {
+        const Stage *stage = lfirst(cell);
+
+        if (stage->inner_pipeline)
+            joins = list_concat(joins, describe_joins(stage->inner_pipeline, ancestors, output));
+        joins = lappend(joins, describe_join(stage, ancestors, output));
+    }
+    return joins;
+}
+
+static void show_joins(const Pipeline *pipeline, List *ancestors, ExplainState *output)
+{
+    List *joins = describe_joins(pipeline, ancestors, output);
+    ListCell *cell;
+
+    if (output->format == EXPLAIN_FORMAT_TEXT)
+        foreach(cell, joins)
+            ExplainPropertyText("Device Join", lfirst(cell), output);
+    else if (joins)
+        ExplainPropertyList("Device Joins", joins, output);
+}
+
+static void show_table(const Pipeline *pipeline, ExplainState *output)
+{
+    Oid table = RelationGetRelid(((Leaf *)linitial(pipeline->leaves))->scan->ss.ss_currentRelation);
+
+    if (IsA(pipeline->source, AppendState)) {
+        const Append *append = (const Append *)pipeline->source->plan;
+
+        table = rt_fetch(bms_next_member(append->apprelids, -1), output->rtable)->relid;
+    }
+    ExplainPropertyText("Device Table", get_rel_name(table), output);
+    if (IsA(pipeline->source, AppendState))
+        ExplainPropertyInteger("Device Partitions", NULL, list_length(pipeline->leaves), output);
+}
+
+void explain_pipeline(const Pipeline *pipeline, int top_n, List *ancestors, ExplainState *output)
+{
+    CustomScanState *first = ((Leaf *)linitial(pipeline->leaves))->scan;
+    Counters total = {{0}};
+    ListCell *cell;
+
+    foreach(cell, pipeline->leaves) {
+        Counters counters = scan_counters(((Leaf *)lfirst(cell))->scan);
+
+        for (int i = 0; i < ALL_COUNTERS; i++)
+            total.of[i] += counters.of[i];
+    }
+    total.of[COUNT_PROCESSES] = 1;
+
+    show_table(pipeline, output);
+    show_device((CustomScan *)first->ss.ps.plan, &total, ancestors, output);
+    show_joins(pipeline, ancestors, output);
+    if (pipeline->threshold)
+        ExplainPropertyInteger("Device Top-N", NULL, top_n, output);
+    show_work(&total, output);
 }

@@ -2,7 +2,7 @@
 
 #include "executor/executor.h"
 
-#include "pg/compile.h"
+#include "pg/ranges.h"
 
 void filter_init(Filter *filter, CustomScanState *node)
 {
@@ -31,12 +31,10 @@ void filter_init(Filter *filter, CustomScanState *node)
 struct ps_program *filter_compile(const Filter *filter, TupleDesc descriptor, const uint8 *outputs)
 {
     Builder builder;
-    ListCell *cell;
 
     builder_init(&builder);
-    foreach(cell, filter->device_clauses)
-        if (compile_filter(&builder, lfirst(cell), filter->constants))
-            return NULL;
+    if (!ranges_compile_clauses(&builder, filter->device_clauses, filter->constants))
+        return NULL;
     return builder_finish(&builder, descriptor, outputs);
 }
 

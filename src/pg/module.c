@@ -4,10 +4,12 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 
+#include "pg/fusion.h"
 #include "pg/planner.h"
 #include "pg/settings.h"
 #include "pg/shared.h"
 #include "pg/supervisor.h"
+#include "pg/upper.h"
 
 PG_MODULE_MAGIC;
 
@@ -21,5 +23,7 @@ void _PG_init(void)
     settings_define();
     shared_install_hooks();
     planner_install_hooks();
+    fusion_install_hooks();
+    upper_install_hooks();
     supervisor_register();
 }

@@ -12,11 +12,11 @@
 #include "optimizer/paths.h"
 #include "optimizer/planner.h"
 #include "optimizer/prep.h"
-#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "pg/compile.h"
 #include "pg/cost.h"
+#include "pg/fusion.h"
 #include "pg/planner.h"
 #include "pg/scan.h"
 #include "pg/settings.h"
@@ -154,7 +154,7 @@ static Path *make_path(PlannerInfo *root, RelOptInfo *rel, const ScanEstimate *e
     return &path->path;
 }
 
-static void add_paths(PlannerInfo *root, RelOptInfo *rel, bool permanent)
+static void add_paths(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry)
 {
     ScanEstimate estimate;
     List *steady = NIL;
@@ -166,13 +166,15 @@ static void add_paths(PlannerInfo *root, RelOptInfo *rel, bool permanent)
             steady = lappend(steady, lfirst(cell));
 
     List *on_device = planner_device_clauses(steady);
+    cost_estimate(&estimate, root, rel, on_device, entry);
+    if (list_length(on_device) == list_length(rel->baserestrictinfo))
+        fusion_offer_scan(root, rel, make_path(root, rel, &estimate, 0), estimate.staying);
     if (penstock_settings.mode == MODE_FORCE) {
         rel->pathlist = NIL;
         rel->partial_pathlist = NIL;
     } else if (!on_device) {
         return;
     }
-    cost_estimate(&estimate, root, rel, on_device, permanent);
     add_path(rel, make_path(root, rel, &estimate, 0));
 
     int workers = rel->consider_parallel ? compute_parallel_worker(rel, rel->pages, -1,
@@ -187,7 +189,7 @@ static bool worth_considering(const RelOptInfo *rel)
 {
     if (penstock_settings.mode != MODE_AUTO)
         return penstock_settings.mode == MODE_FORCE;
-    return enable_seqscan && rel->baserestrictinfo && cost_could_win(rel) &&
+    return enable_seqscan && cost_could_win(rel) &&
            (penstock_settings.device != DEVICE_AUTO || shared_engine_state() <= ENGINE_RUNNING);
 }
 
@@ -195,9 +197,13 @@ static void consider_relation(PlannerInfo *root, RelOptInfo *rel, Index relid, R
 {
     if (next_pathlist_hook)
         next_pathlist_hook(root, rel, relid, entry);
-    if ((entry->relkind == RELKIND_RELATION || entry->relkind == RELKIND_MATVIEW) && !entry->inh &&
-        !IS_DUMMY_REL(rel) && worth_considering(rel) && !planner_table_refusal(root, rel, entry))
-        add_paths(root, rel, get_rel_persistence(entry->relid) == RELPERSISTENCE_PERMANENT);
+    if (entry->rtekind != RTE_RELATION || IS_DUMMY_REL(rel))
+        return;
+    if (entry->inh)
+        fusion_offer_append(root, rel);
+    else if ((entry->relkind == RELKIND_RELATION || entry->relkind == RELKIND_MATVIEW) &&
+             worth_considering(rel) && !planner_table_refusal(root, rel, entry))
+        add_paths(root, rel, entry);
 }
 
 /* JIT compilation is chosen by cost, and cannot speed up the engine's share of it. */

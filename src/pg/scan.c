@@ -3,10 +3,12 @@
 #include "access/parallel.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
 #include "pg/compat.h"
 #include "pg/explain.h"
 #include "pg/filter.h"
+#include "pg/fused.h"
 #include "pg/rows.h"
 #include "pg/shared.h"
 #include "pg/stream.h"
@@ -27,6 +29,12 @@ typedef struct PenstockScan {
     Progress *shared_progress;
     Progress own_progress;
     bool started;
+    Leftovers *restriction; /* NULL for all of the table */
+    OffsetNumber last_item; /* of the block, under a restriction */
+
+    BrinFilter *brin;
+    MemoryContext stream_context;
+    Source source;
     Stream *stream; /* NULL after the end, and once a cursor has moved backwards */
 
     /* The position: -1 is before the first block, and the block count is after the last. */
@@ -57,6 +65,8 @@ static void begin_scan(CustomScanState *node, EState *estate, int flags)
 
     scan->heap = (Heap){.relation = node->ss.ss_currentRelation, .snapshot = estate->es_snapshot};
     filter_init(&scan->filter, node);
+    scan->brin = brin_filter_create(scan->heap.relation, scan->heap.snapshot,
+                                    scan->filter.device_clauses, scan->filter.constants);
     rows_init(&scan->format, (CustomScan *)node->ss.ps.plan, node->ss.ss_ScanTupleSlot,
               &estate->es_tupleTable);
     node->ss.ss_ScanTupleSlot->tts_tableOid = RelationGetRelid(scan->heap.relation);
@@ -73,40 +83,90 @@ static void start_progress(PenstockScan *scan, Progress *progress)
     scan->counters.of[COUNT_SCANS]++;
 }
 
-static void update_program(PenstockScan *scan)
+static void apply_constants(PenstockScan *scan)
 {
     MemoryContext caller =
         MemoryContextSwitchTo(scan->node.ss.ps.ps_ExprContext->ecxt_per_tuple_memory);
 
-    stream_set_program(
-        scan->stream,
+    link_set_program(
+        scan->source.link,
         filter_compile(&scan->filter, RelationGetDescr(scan->heap.relation), scan->format.outputs));
+    MemoryContextSwitchTo(caller);
+    if (scan->brin)
+        brin_filter_restart(scan->brin);
+}
+
+/* Starts a pass over the table, for this node or for a pipeline. */
+static void open_source(PenstockScan *scan, Source *source, Link *link)
+{
+    MemoryContext caller = MemoryContextSwitchTo(scan->node.ss.ps.state->es_query_cxt);
+    Progress *progress = scan->shared_progress ? scan->shared_progress : &scan->own_progress;
+
+    if (!scan->shared_progress)
+        start_progress(scan, progress);
+    heap_start(&scan->heap, progress->block_count);
+    constants_restart(scan->filter.constants);
+    scan->counters.of[COUNT_PROCESSES] = 1;
+    *source = (Source){.heap = &scan->heap,
+                       .link = link,
+                       .counters = &scan->counters,
+                       .brin = scan->brin,
+                       .next_block = &progress->next_block,
+                       .end_block = progress->block_count,
+                       .is_shared = scan->shared_progress != NULL};
     MemoryContextSwitchTo(caller);
 }
 
 static void start(PenstockScan *scan)
 {
-    MemoryContext caller = MemoryContextSwitchTo(scan->node.ss.ps.state->es_query_cxt);
-    Progress *progress = scan->shared_progress;
-
-    if (!progress) {
-        progress = &scan->own_progress;
-        start_progress(scan, progress);
-    }
-    heap_start(&scan->heap, progress->block_count);
-    constants_restart(scan->filter.constants);
-    scan->stream = stream_begin(&scan->heap, &progress->next_block, &scan->counters);
-    update_program(scan);
     scan->started = true;
     scan->block = -1;
-    scan->counters.of[COUNT_PROCESSES] = 1;
+    scan->last_item = MaxOffsetNumber;
+    if (scan->restriction) {
+        constants_restart(scan->filter.constants);
+        return;
+    }
+    scan->stream_context = AllocSetContextCreate(scan->node.ss.ps.state->es_query_cxt,
+                                                 "penstock stream", ALLOCSET_DEFAULT_SIZES);
+
+    MemoryContext caller = MemoryContextSwitchTo(scan->stream_context);
+    open_source(scan, &scan->source, link_open());
+    scan->stream = stream_begin(&scan->source);
     MemoryContextSwitchTo(caller);
+    apply_constants(scan);
+}
+
+void scan_lend_source(CustomScanState *node, Source *source, Link *link)
+{
+    PenstockScan *scan = (PenstockScan *)node;
+
+    open_source(scan, source, link);
+    if (scan->brin)
+        brin_filter_restart(scan->brin);
+}
+
+void scan_restrict(CustomScanState *node, Leftovers *leftovers)
+{
+    ((PenstockScan *)node)->restriction = leftovers;
+}
+
+Counters scan_counters(const CustomScanState *node)
+{
+    const PenstockScan *scan = (const PenstockScan *)node;
+    Counters total = scan->counters;
+
+    for (int i = 0; i < ALL_COUNTERS; i++)
+        total.of[i] += scan->worker_counters.of[i];
+    return total;
 }
 
 static void end_stream(PenstockScan *scan)
 {
-    if (scan->stream)
+    if (scan->stream) {
         stream_end(scan->stream);
+        link_close(scan->source.link);
+        MemoryContextDelete(scan->stream_context);
+    }
     scan->stream = NULL;
     scan->rows_left = 0;
 }
@@ -117,7 +177,7 @@ static void copy_block(PenstockScan *scan)
         scan->copy = MemoryContextAlloc(scan->node.ss.ps.state->es_query_cxt, BLCKSZ);
     heap_copy_visible(&scan->heap, (BlockNumber)scan->block, scan->copy);
     scan->on_copy = true;
-    scan->counters.of[COUNT_BLOCKS_SHARED_BUFFERS]++;
+    scan->counters.of[COUNT_BLOCKS_SHARED_BUFFERS] += scan->last_item == MaxOffsetNumber;
 }
 
 static bool on_a_block(const PenstockScan *scan)
@@ -128,10 +188,17 @@ static bool on_a_block(const PenstockScan *scan)
 static bool next_streamed_block(PenstockScan *scan)
 {
     StreamPage page;
+    uint64 tuples_before = scan->counters.of[COUNT_TUPLES];
 
-    if (constants_changed(scan->filter.constants))
-        update_program(scan);
-    if (!stream_next(scan->stream, &page)) {
+    if (constants_changed(scan->filter.constants)) {
+        apply_constants(scan);
+        stream_restart_chunks(scan->stream);
+    }
+
+    bool found = stream_next(scan->stream, &page);
+    compat_count_tuples_returned(scan->heap.relation,
+                                 scan->counters.of[COUNT_TUPLES] - tuples_before);
+    if (!found) {
         end_stream(scan);
         scan->block = scan->heap.block_count;
         return false;
@@ -141,9 +208,25 @@ static bool next_streamed_block(PenstockScan *scan)
     scan->rows = page.rows;
     scan->rows_left = page.row_count;
     scan->counters.of[COUNT_ROWS_REMOVED] += page.tuple_count - page.row_count;
-    compat_count_tuples_returned(scan->heap.relation, page.tuple_count);
     if (!page.rows)
         copy_block(scan);
+    return true;
+}
+
+static bool next_leftover(PenstockScan *scan)
+{
+    BlockNumber block;
+    OffsetNumber item;
+
+    if (!leftovers_next(scan->restriction, &block, &item))
+        return false;
+    scan->item = item == InvalidOffsetNumber ? item : item - 1;
+    scan->last_item = item == InvalidOffsetNumber ? MaxOffsetNumber : item;
+    scan->on_copy = true;
+    if (block != scan->block) {
+        scan->block = block;
+        copy_block(scan);
+    }
     return true;
 }
 
@@ -151,6 +234,8 @@ static bool next_streamed_block(PenstockScan *scan)
 static bool next_block(PenstockScan *scan, int step)
 {
     scan->on_copy = false;
+    if (scan->restriction)
+        return next_leftover(scan);
     if (scan->stream)
         return next_streamed_block(scan);
 
@@ -172,13 +257,13 @@ static void turn_round(PenstockScan *scan)
 
 static bool next_tuple_of_copy(PenstockScan *scan, int step)
 {
-    OffsetNumber last = PageGetMaxOffsetNumber(scan->copy);
+    OffsetNumber last = Min(PageGetMaxOffsetNumber(scan->copy), scan->last_item);
 
     for (int item = scan->item + step; item >= FirstOffsetNumber && item <= last; item += step) {
         scan->item = (OffsetNumber)item;
         if (heap_page_tuple(&scan->heap, scan->copy, (BlockNumber)scan->block, scan->item,
                             &scan->tuple)) {
-            compat_count_tuples_returned(scan->heap.relation, 1);
+            compat_count_tuples_returned(scan->heap.relation, scan->last_item == MaxOffsetNumber);
             return true;
         }
     }
@@ -223,7 +308,7 @@ static bool row_passes(PenstockScan *scan, bool decided)
                                                                : FILTER_FAILED_LOCAL_CLAUSE;
     } else {
         outcome = filter_recheck(&scan->filter, state->ps_ExprContext);
-        scan->counters.of[COUNT_ROWS_RECHECKED] += scan->filter.device_clauses != NIL;
+        scan->counters.of[COUNT_ROWS_RECHECKED] += scan->filter.device_clauses || scan->restriction;
     }
     if (outcome == FILTER_FAILED_DEVICE_CLAUSE)
         scan->counters.of[COUNT_ROWS_REMOVED]++;
@@ -311,11 +396,8 @@ static void shut_down(CustomScanState *node)
 
 static void explain(CustomScanState *node, List *ancestors, ExplainState *output)
 {
-    PenstockScan *scan = (PenstockScan *)node;
-    Counters total = scan->counters;
+    Counters total = scan_counters(node);
 
-    for (int i = 0; i < ALL_COUNTERS; i++)
-        total.of[i] += scan->worker_counters.of[i];
     explain_scan(node, &total, ancestors, output);
 }
 
@@ -335,8 +417,10 @@ static const CustomExecMethods execute_methods = {
 
 static Node *create_state(CustomScan *plan)
 {
-    PenstockScan *scan = (PenstockScan *)newNode(sizeof(PenstockScan), T_CustomScanState);
+    if (plan->scan.scanrelid == 0)
+        return fused_create_state(plan);
 
+    PenstockScan *scan = (PenstockScan *)newNode(sizeof(PenstockScan), T_CustomScanState);
     scan->node.methods = &execute_methods;
     return (Node *)scan;
 }

@@ -1,5 +1,7 @@
 #include "postgres.h"
 
+#include <limits.h>
+
 #include "utils/guc.h"
 
 #include "pg/settings.h"
@@ -8,7 +10,10 @@ Settings penstock_settings = {
     .mode = MODE_AUTO,
     .device = DEVICE_AUTO,
     .read_path = PS_READ_AUTO,
+    .cache = true,
     .chunk_blocks = PS_CHUNK_PAGES,
+    .query_kilobytes = 2 * 1024 * 1024,
+    .cache_megabytes = -1,
 };
 
 static const struct config_enum_entry modes[] = {
@@ -64,6 +69,18 @@ void settings_define(void)
                             "Sets the most table data in one request to the engine.", NULL,
                             &settings->chunk_blocks, settings->chunk_blocks, 1, PS_CHUNK_PAGES,
                             PGC_USERSET, GUC_UNIT_BLOCKS | GUC_EXPLAIN, NULL, NULL, NULL);
+    DefineCustomIntVariable("penstock.query_memory",
+                            "Sets the device memory for one plan node's joins, groups and rows.",
+                            NULL, &settings->query_kilobytes, settings->query_kilobytes, 64,
+                            MAX_KILOBYTES, PGC_USERSET, GUC_UNIT_KB | GUC_EXPLAIN, NULL, NULL,
+                            NULL);
+    DefineCustomBoolVariable("penstock.cache", "Uses and fills the resident cache.", NULL,
+                             &settings->cache, settings->cache, PGC_USERSET, GUC_EXPLAIN, NULL,
+                             NULL, NULL);
+    DefineCustomIntVariable("penstock.cache_size", "Sets the resident cache's size on each device.",
+                            "-1 means half of a GPU's memory, and an eighth of RAM.",
+                            &settings->cache_megabytes, settings->cache_megabytes, -1, INT_MAX,
+                            PGC_POSTMASTER, GUC_UNIT_MB, NULL, NULL, NULL);
     DefineCustomIntVariable("penstock.engine_threads",
                             "Sets the number of threads that read and filter, for all sessions.",
                             "0 means one for each CPU that the server may use, up to 16.",

@@ -16,7 +16,10 @@ typedef struct Settings {
     int mode;
     int device;    /* enum ps_device, or DEVICE_AUTO */
     int read_path; /* enum ps_read_path */
+    bool cache;
     int chunk_blocks;
+    int query_kilobytes;
+    int cache_megabytes;
     int engine_threads;
 } Settings;
 

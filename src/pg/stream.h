@@ -1,13 +1,11 @@
 /*
- * One pass over a table through the engine. It keeps a window of chunks in flight, and hands back
- * confirmed pages in block order.
+ * A pass over a table's blocks through the engine. It keeps a window of chunks in flight, and hands
+ * back confirmed pages in block order. Blocks that the cache or an index settles do not appear.
  */
 #ifndef PENSTOCK_PG_STREAM_H
 #define PENSTOCK_PG_STREAM_H
 
-#include "pg/counters.h"
-#include "pg/heap.h"
-#include "protocol/program.h"
+#include "pg/pieces.h"
 
 typedef struct Stream Stream;
 
@@ -19,19 +17,23 @@ typedef struct StreamPage {
 } StreamPage;
 
 /*
- * Takes its blocks from `next_block`, which parallel processes share. All that the stream holds is
- * freed with the current memory context, if an error prevents stream_end().
+ * The caller fills in `source`, but for its visibility and its use of the cache, and keeps it. It
+ * may move the source's blocks whenever stream_next() has returned false. Memory is the current
+ * context's.
  */
-Stream *stream_begin(const Heap *heap, pg_atomic_uint32 *next_block, Counters *counters);
+Stream *stream_begin(Source *source);
 void stream_end(Stream *stream);
 
-/* Copies a program for all pages not yet returned. With NULL, the caller gets them to scan. */
-void stream_set_program(Stream *stream, const struct ps_program *program);
+/* Has the pages not yet returned evaluated again, after a change of the link's program. */
+void stream_restart_chunks(Stream *stream);
 
 /* The rows are valid until the next call. Returns false at the end. */
 bool stream_next(Stream *stream, StreamPage *page);
 
-/* The device that a scan starting now would use, for EXPLAIN. */
-const char *stream_expected_device(void);
+/*
+ * A sink cannot give back what it has taken from a page. So if a page turns out to have changed
+ * during its read, or the sink fails, the stream ends early. This says so, once.
+ */
+bool stream_was_spoiled(Stream *stream);
 
 #endif

@@ -35,12 +35,14 @@ static int spawn(pid_t *pid, char *path, int input, int output)
 {
     char socket[] = ENGINE_SOCKET;
     char threads[16];
-    char *arguments[] = {path, socket, threads, NULL};
+    char cache_size[16];
+    char *arguments[] = {path, socket, threads, cache_size, NULL};
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     sigset_t no_signals;
 
     snprintf(threads, sizeof(threads), "%d", penstock_settings.engine_threads);
+    snprintf(cache_size, sizeof(cache_size), "%d", penstock_settings.cache_megabytes);
     sigemptyset(&no_signals);
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);

@@ -30,11 +30,7 @@ static void add_text(Row *row, const char *text)
 
 static void begin_rows(FunctionCallInfo fcinfo)
 {
-    if (!penstock_shared)
-        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-                errmsg("pg_penstock is not preloaded"),
-                errhint("Add shared_preload_libraries = 'pg_penstock' to postgresql.conf, and "
-                        "restart the server."));
+    shared_require_preload();
     InitMaterializedSRF(fcinfo, 0);
 }
 

@@ -24,7 +24,7 @@ struct Visibility {
     Relation relation;
     BlockNumber block_count;
     Buffer map_buffer;
-    uint64 lookups;
+    uint64 lookups; /* since the last sweep */
 
     /* The last sweep: the map pages' LSNs from just before it, and the dirty blocks it found. */
     uint32 swept_first_page;
@@ -71,34 +71,63 @@ void visibility_end(Visibility *visibility)
         ReleaseBuffer(visibility->map_buffer);
 }
 
-uint32 visibility_blocks_left_in_map_page(BlockNumber block)
+/* The all-visible bits of up to 32 blocks, from number `at` of a map page. */
+static uint64 extract_bits(const uint8 *map, uint32 at, uint32 count)
 {
-    return BLOCKS_PER_MAP_PAGE - block % BLOCKS_PER_MAP_PAGE;
+    uint32 skipped = at % BLOCKS_PER_MAP_BYTE;
+    uint8 bytes[sizeof(uint64) + 1] = {0};
+    uint64 word;
+
+    if (skipped == 0 && count == 32)
+        memcpy(bytes, map + at / BLOCKS_PER_MAP_BYTE, sizeof(word));
+    else
+        memcpy(bytes, map + at / BLOCKS_PER_MAP_BYTE,
+               (skipped + count + BLOCKS_PER_MAP_BYTE - 1) / BLOCKS_PER_MAP_BYTE);
+    memcpy(&word, bytes, sizeof(word));
+    if (skipped > 0)
+        word = word >> 2 * skipped | (uint64)bytes[sizeof(word)] << (64 - 2 * skipped);
+
+    /* Closes up the even bits. */
+    word &= UINT64CONST(0x5555555555555555);
+    word = (word | word >> 1) & UINT64CONST(0x3333333333333333);
+    word = (word | word >> 2) & UINT64CONST(0x0f0f0f0f0f0f0f0f);
+    word = (word | word >> 4) & UINT64CONST(0x00ff00ff00ff00ff);
+    word = (word | word >> 8) & UINT64CONST(0x0000ffff0000ffff);
+    return (word | word >> 16) & ((UINT64CONST(1) << count) - 1);
 }
 
 /* Under the lock, because a bit is set before the page's LSN moves. */
-static XLogRecPtr read_map(Visibility *visibility, BlockNumber first, uint32 count,
-                           bool *all_visible)
+XLogRecPtr visibility_read_map(Visibility *visibility, BlockNumber first, BlockNumber end,
+                               uint32 piece_blocks, struct ps_block_mask *masks)
 {
+    const uint8 *map = NULL;
+    XLogRecPtr lsn = InvalidXLogRecPtr;
+
+    StaticAssertStmt(BLOCKS_PER_MAP_PAGE == PS_REGION_BLOCKS && VISIBILITYMAP_ALL_VISIBLE == 1,
+                     "the visibility map's format has changed");
     visibilitymap_get_status(visibility->relation, first, &visibility->map_buffer);
-    if (!BufferIsValid(visibility->map_buffer)) {
-        for (uint32 i = 0; i < count; i++)
-            all_visible[i] = false;
-        return InvalidXLogRecPtr;
+    if (BufferIsValid(visibility->map_buffer)) {
+        LockBuffer(visibility->map_buffer, BUFFER_LOCK_SHARE);
+        map = (const uint8 *)PageGetContents(BufferGetPage(visibility->map_buffer));
+        lsn = PageGetLSN(BufferGetPage(visibility->map_buffer));
     }
-
-    LockBuffer(visibility->map_buffer, BUFFER_LOCK_SHARE);
-
-    Page page = BufferGetPage(visibility->map_buffer);
-    const uint8 *map = (const uint8 *)PageGetContents(page);
-    XLogRecPtr lsn = PageGetLSN(page);
-
-    for (uint32 i = 0, at = first % BLOCKS_PER_MAP_PAGE; i < count; i++, at++)
-        all_visible[i] =
-            (map[at / BLOCKS_PER_MAP_BYTE] >> (at % BLOCKS_PER_MAP_BYTE * BITS_PER_HEAPBLOCK)) &
-            VISIBILITYMAP_ALL_VISIBLE;
-    LockBuffer(visibility->map_buffer, BUFFER_LOCK_UNLOCK);
+    for (BlockNumber block = first, count; block < end; block += count, masks++) {
+        count = ps_blocks_left_in_piece(block, piece_blocks, end);
+        *masks = (struct ps_block_mask){{0}};
+        for (uint32 i = 0; map && i < count; i += 32)
+            masks->words[i / 64] |=
+                extract_bits(map, block % BLOCKS_PER_MAP_PAGE + i, Min(count - i, 32)) << i % 64;
+    }
+    if (map)
+        LockBuffer(visibility->map_buffer, BUFFER_LOCK_UNLOCK);
     return lsn;
+}
+
+/* A piece of any size lies within one of the largest. */
+static XLogRecPtr read_map(Visibility *visibility, BlockNumber first, uint32 count,
+                           struct ps_block_mask *mask)
+{
+    return visibility_read_map(visibility, first, first + count, PS_CHUNK_PAGES, mask);
 }
 
 static bool buffer_is_dirty(int buffer_id)
@@ -154,13 +183,14 @@ static void sweep_buffers(Visibility *visibility)
 static void sweep_from(Visibility *visibility, uint32 map_page)
 {
     uint32 reach = (uint32)((uint64)NBuffers * SWEEP_REACH / BLOCKS_PER_MAP_PAGE) + 1;
-    uint32 pages_left = (visibility->block_count - 1) / BLOCKS_PER_MAP_PAGE + 1 - map_page;
+    uint32 map_pages = (visibility->block_count - 1) / BLOCKS_PER_MAP_PAGE + 1;
 
     visibility->swept_first_page = map_page;
-    visibility->swept_pages = Min(reach, pages_left);
-    if (!visibility->swept_lsns) { /* later sweeps are no larger */
+    visibility->swept_pages = Min(reach, map_pages - map_page);
+    visibility->lookups = 0;
+    if (!visibility->swept_lsns) {
         MemoryContext context = GetMemoryChunkContext(visibility);
-        Size pages = visibility->swept_pages;
+        Size pages = Min(reach, map_pages);
 
         visibility->swept_lsns = MemoryContextAlloc(context, pages * sizeof(XLogRecPtr));
         visibility->swept_dirty =
@@ -177,7 +207,7 @@ static bool sweep_is_due(const Visibility *visibility, BlockNumber block)
 {
     uint32 break_even = (uint32)NBuffers / SWEPT_PER_LOOKUP;
 
-    return block / BLOCKS_PER_MAP_PAGE >= visibility->swept_first_page + visibility->swept_pages &&
+    return block / BLOCKS_PER_MAP_PAGE - visibility->swept_first_page >= visibility->swept_pages &&
            visibility->lookups > break_even && visibility->block_count - block > break_even;
 }
 
@@ -189,10 +219,8 @@ static bool swept_is_dirty(const Visibility *visibility, BlockNumber block)
 }
 
 XLogRecPtr visibility_classify(Visibility *visibility, BlockNumber first, uint32 count,
-                               uint8 *sources)
+                               uint8 *sources, struct ps_block_mask *all_visible)
 {
-    bool all_visible[PS_CHUNK_PAGES];
-
     if (sweep_is_due(visibility, first))
         sweep_from(visibility, first / BLOCKS_PER_MAP_PAGE);
 
@@ -200,24 +228,23 @@ XLogRecPtr visibility_classify(Visibility *visibility, BlockNumber first, uint32
     uint32 page = first / BLOCKS_PER_MAP_PAGE - visibility->swept_first_page;
     bool swept = page < visibility->swept_pages && visibility->swept_lsns[page] == lsn;
 
-    for (uint32 i = 0; i < count; i++) {
-        bool current = all_visible[i] && !(swept ? swept_is_dirty(visibility, first + i)
-                                                 : lookup_is_dirty(visibility, first + i));
-
-        sources[i] = current ? PS_SOURCE_FILE : PS_SOURCE_COPIED;
-    }
+    for (uint32 i = 0; i < count; i++)
+        if (sources[i] == PS_SOURCE_COPIED && ps_mask_has(all_visible, i) &&
+            !(swept ? swept_is_dirty(visibility, first + i)
+                    : lookup_is_dirty(visibility, first + i)))
+            sources[i] = PS_SOURCE_FILE;
     return lsn;
 }
 
 bool visibility_confirm(Visibility *visibility, BlockNumber first, uint32 count, uint8 *sources,
                         XLogRecPtr lsn)
 {
-    bool all_visible[PS_CHUNK_PAGES];
+    struct ps_block_mask all_visible;
 
-    if (read_map(visibility, first, count, all_visible) != lsn)
+    if (read_map(visibility, first, count, &all_visible) != lsn)
         return false;
     for (uint32 i = 0; i < count; i++)
-        if (sources[i] == PS_SOURCE_FILE && !all_visible[i])
+        if (sources[i] == PS_SOURCE_FILE && !ps_mask_has(&all_visible, i))
             sources[i] = PS_SOURCE_UNREAD;
     return true;
 }

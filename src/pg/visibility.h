@@ -12,6 +12,8 @@
 #include "utils/relcache.h"
 #include "utils/snapshot.h"
 
+#include "protocol/cache.h"
+
 typedef struct Visibility Visibility;
 
 /* The gate. Plans are cached, so it is asked at every execution. */
@@ -20,12 +22,15 @@ bool visibility_permits_files(Relation relation, Snapshot snapshot);
 Visibility *visibility_begin(Relation relation, BlockNumber block_count);
 void visibility_end(Visibility *visibility);
 
-/* The ranges given to the next two functions must lie within one page of the visibility map. */
-uint32 visibility_blocks_left_in_map_page(BlockNumber block);
+/* The blocks given to the functions below must lie within one page of the visibility map. */
 
-/* Before reading: sets each block's source to FILE or COPIED, and returns the map page's LSN. */
+/* Sets a mask of all-visible blocks for each piece of a range, and returns the map page's LSN. */
+XLogRecPtr visibility_read_map(Visibility *visibility, BlockNumber first, BlockNumber end,
+                               uint32 piece_blocks, struct ps_block_mask *masks);
+
+/* Before reading a piece: does that, and changes COPIED to FILE where the file is current. */
 XLogRecPtr visibility_classify(Visibility *visibility, BlockNumber first, uint32 count,
-                               uint8 *sources);
+                               uint8 *sources, struct ps_block_mask *all_visible);
 
 /*
  * After reading: changes FILE to UNREAD for each block that is no longer all-visible. Returns

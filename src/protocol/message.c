@@ -10,11 +10,48 @@ union descriptor_space {
     char bytes[CMSG_SPACE(sizeof(int))];
 };
 
+static const char *check_pieces(const struct ps_request *request)
+{
+    const struct ps_cache_key *key = &request->cache;
+    uint64_t end = (uint64_t)request->first_block + request->page_count;
+
+    if (key->piece_blocks == 0 || key->piece_blocks > PS_CHUNK_PAGES || request->page_count == 0 ||
+        request->first_block / PS_REGION_BLOCKS != (end - 1) / PS_REGION_BLOCKS ||
+        (end - 1) / key->piece_blocks - request->first_block / key->piece_blocks >=
+            (request->type == PS_REQUEST_LOOKUP ? PS_LOOKUP_PIECES : 1))
+        return "bad pieces";
+    return NULL;
+}
+
+static const char *check_chunk(const struct ps_request *request)
+{
+    if (request->page_count == 0 || request->page_count > PS_CHUNK_PAGES)
+        return "page count out of range";
+    for (uint32_t i = 0; i < request->page_count; i++)
+        if (request->sources[i] >= PS_SOURCE_UNREAD)
+            return "unknown page source";
+    return ps_mask_is_empty(&request->to_cache) ? NULL : check_pieces(request);
+}
+
+static const char *check_table(const struct ps_table_request *table, uint8_t type)
+{
+    const struct ps_table_shape *shape = &table->shape;
+
+    if (table->number >= PS_MAX_TABLES || table->area >= PS_AREA_COUNT ||
+        table->bytes > PS_CHUNK_BYTES)
+        return "bad table request";
+    if (type == PS_REQUEST_SHAPE &&
+        (shape->record_capacity > PS_MAX_RECORDS || shape->string_capacity > PS_MAX_STRING_BYTES ||
+         shape->cell_count > PS_REGISTERS || shape->key_count > shape->cell_count ||
+         shape->word_count > PS_MAX_WORDS || table->records > shape->record_capacity ||
+         table->string_bytes > shape->string_capacity))
+        return "bad table shape";
+    return NULL;
+}
+
 const char *ps_request_validate(const struct ps_request *request)
 {
-    if (request->type == PS_REQUEST_END)
-        return NULL;
-    if (request->type != PS_REQUEST_CHUNK)
+    if (request->type >= PS_REQUEST_TYPES)
         return "unknown request type";
     if (request->device >= PS_DEVICE_COUNT || request->read_path >= PS_READ_PATH_COUNT)
         return "unknown device or read path";
@@ -22,12 +59,22 @@ const char *ps_request_validate(const struct ps_request *request)
         return "slot out of range";
     if (request->program_bytes > PS_MAX_PROGRAM_BYTES)
         return "program too large";
-    if (request->page_count == 0 || request->page_count > PS_CHUNK_PAGES)
-        return "page count out of range";
-    for (uint32_t i = 0; i < request->page_count; i++)
-        if (request->sources[i] > PS_SOURCE_COPIED)
-            return "unknown page source";
-    return NULL;
+    if (!memchr(request->cache.file.path, '\0', sizeof(request->cache.file.path)))
+        return "path too long";
+
+    switch (request->type) {
+    case PS_REQUEST_CHUNK:
+        return check_chunk(request);
+    case PS_REQUEST_LOOKUP:
+        return check_pieces(request);
+    case PS_REQUEST_SHAPE:
+    case PS_REQUEST_READ:
+    case PS_REQUEST_WRITE:
+    case PS_REQUEST_INDEX:
+        return check_table(&request->table, request->type);
+    default:
+        return NULL;
+    }
 }
 
 int ps_send(int socket, const void *message, size_t bytes, int fd)

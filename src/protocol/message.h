@@ -2,8 +2,8 @@
  * The messages between a backend and the engine, over a SOCK_SEQPACKET unix socket.
  *
  * On accepting a connection the engine sends a greeting with the descriptor of a shared arena.
- * The backend then runs one scan at a time: any number of chunk requests, each answered by exactly
- * one reply in any order, then an end request. Closing the socket cancels everything.
+ * The backend then runs one scan at a time: any number of requests, each answered by exactly one
+ * reply in any order, then an end request. Closing the socket cancels everything.
  */
 #ifndef PENSTOCK_PROTOCOL_MESSAGE_H
 #define PENSTOCK_PROTOCOL_MESSAGE_H
@@ -12,6 +12,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "protocol/cache.h"
 #include "protocol/program.h"
 #include "protocol/result.h"
 
@@ -24,7 +25,12 @@
 #define PS_ARENA_SLOTS 128u
 
 struct ps_slot {
-    uint8_t pages[PS_CHUNK_PAGES][PS_PAGE_BYTES]; /* those that the backend copied */
+    union {
+        uint8_t pages[PS_CHUNK_PAGES][PS_PAGE_BYTES]; /* those that the backend copied */
+        uint8_t bytes[PS_CHUNK_BYTES];                /* for or from a table */
+        struct ps_lookup lookup;
+        struct ps_cache_entry entries[PS_CACHE_ENTRIES_AT_ONCE];
+    };
     union {
         uint8_t program[PS_MAX_PROGRAM_BYTES]; /* on the way in */
         struct ps_result result;               /* on the way out */
@@ -50,9 +56,10 @@ enum ps_read_path {
 };
 
 enum ps_page_source {
-    PS_SOURCE_FILE,   /* the engine reads and verifies it */
-    PS_SOURCE_COPIED, /* in the slot, with the line pointers of invisible tuples cleared */
-    PS_SOURCE_UNREAD, /* set by the engine when a read fails */
+    PS_SOURCE_FILE,    /* the engine reads and verifies it */
+    PS_SOURCE_COPIED,  /* in the slot, with the line pointers of invisible tuples cleared */
+    PS_SOURCE_SKIPPED, /* not wanted */
+    PS_SOURCE_UNREAD,  /* set by the engine when a read fails */
 };
 
 #define PS_TEXT_BYTES 200
@@ -73,13 +80,34 @@ struct ps_greeting {
 };
 
 enum ps_request_type {
-    PS_REQUEST_CHUNK,
-    PS_REQUEST_END, /* answer the queued chunks as cancelled; forget the program and the file */
+    PS_REQUEST_CHUNK,  /* run the program on some pages */
+    PS_REQUEST_LOOKUP, /* run it on whatever the cache holds of some pieces */
+    PS_REQUEST_END,    /* answer what is queued as cancelled; forget program, file and tables */
+
+    /* Tables. The backend sends these only when no chunk or lookup is outstanding. */
+    PS_REQUEST_SHAPE, /* create or resize, keeping the given records and strings */
+    PS_REQUEST_READ,  /* as much of the bytes as is in use, to the slot */
+    PS_REQUEST_WRITE,
+    PS_REQUEST_INDEX, /* make some records available to probes */
+
+    PS_REQUEST_LIST,  /* the cache's entries from number `first_block` on, of one file or all */
+    PS_REQUEST_EVICT, /* all of a file */
+    PS_REQUEST_TYPES,
+};
+
+struct ps_table_request {
+    uint8_t number;
+    uint8_t area;
+    struct ps_table_shape shape;
+    uint32_t records;      /* SHAPE: to keep; INDEX: how many, after the first `offset` */
+    uint32_t string_bytes; /* SHAPE: to keep */
+    uint32_t bytes;
+    uint64_t offset;
 };
 
 /*
- * A chunk request may carry a descriptor, and its slot may hold a program. Each replaces the
- * scan's current one, for this request and those after it.
+ * A request may carry a descriptor, and its slot may hold a program. Each replaces the scan's
+ * current one, for this request and those after it.
  */
 struct ps_request {
     uint8_t type;
@@ -92,22 +120,36 @@ struct ps_request {
     uint32_t file_block;  /* the same block, within the segment file */
     uint32_t page_count;
     uint32_t relation_blocks;
-    uint8_t sources[PS_CHUNK_PAGES];
+    struct ps_cache_key cache;
+    union {
+        struct {
+            uint8_t sources[PS_CHUNK_PAGES];
+            struct ps_block_mask to_cache; /* if not empty, the chunk is a whole piece */
+        };
+        struct ps_table_request table;
+    };
 };
 
 enum ps_reply_status {
     PS_REPLY_DONE,
     PS_REPLY_CANCELLED,
     PS_REPLY_NO_READ_PATH, /* the named read path cannot be used, for the reason in `problem` */
+    PS_REPLY_INVALID,      /* the request does not suit the client's tables */
+    PS_REPLY_NO_MEMORY,    /* for a table, which is now gone */
 };
 
 struct ps_reply {
     uint32_t slot;
     uint8_t status;
-    uint8_t read_path; /* the one that was used */
+    uint8_t read_path;   /* the one that was used */
+    uint8_t sink_failed; /* a hint: the table's counters have the last word */
+    uint32_t entries;    /* LIST */
     uint64_t read_ns;
     uint64_t device_ns;
-    char problem[PS_TEXT_BYTES];
+    union {
+        char problem[PS_TEXT_BYTES];
+        struct ps_table_counters counters; /* READ */
+    };
 };
 
 /* Returns NULL if the request is well formed, else why not. */

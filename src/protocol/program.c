@@ -141,46 +141,134 @@ static const char *check_operator(const struct ps_program *program,
     return NULL;
 }
 
-static const char *check_instruction(const struct ps_program *program,
-                                     const struct ps_instruction *step, uint8_t *classes)
+static bool range_is_valid(const struct ps_program *program, const struct ps_instruction *step,
+                           uint8_t held)
 {
+    const struct ps_constant *bounds = &PS_CONSTANTS(program)[(uint32_t)step->imm];
+
+    return (uint64_t)(uint32_t)step->imm + 2 <= program->constant_count &&
+           (held == PS_INT || held == PS_DECIMAL) && bounds[0].value_class == held;
+}
+
+static bool registers_hold(const uint8_t *classes, const uint8_t *expected, size_t count)
+{
+    return !memchr(classes, PS_NONE, count) && memcmp(classes, expected, count) == 0;
+}
+
+static bool stage_is_valid(const struct ps_program *program, const struct ps_instruction *step,
+                           const uint8_t *classes)
+{
+    const struct ps_join *join = &program->joins[step->slot % PS_MAX_JOINS];
+    uint8_t held = classes[step->args[0]];
+
+    switch (step->opcode) {
+    case PS_OP_FILTER:
+        return held == PS_INT;
+    case PS_OP_RANGE:
+        return range_is_valid(program, step, held);
+    case PS_OP_PROBE:
+        return step->slot < program->join_count &&
+               registers_hold(classes, join->key_classes, join->key_count);
+    case PS_OP_MATCH:
+        return step->slot < program->join_count && held == PS_INT;
+    case PS_OP_TALLY:
+        return step->slot <= program->join_count;
+    default:
+        return program->sink.kind != PS_SINK_NONE &&
+               registers_hold(classes, program->sink.classes, program->sink.register_count);
+    }
+}
+
+/* What is known at a point in the program. */
+struct flow {
+    uint8_t classes[PS_REGISTERS];
+    uint32_t probes;
+};
+
+static const char *check_instruction(const struct ps_program *program,
+                                     const struct ps_instruction *step, struct flow *flow)
+{
+    uint8_t *classes = flow->classes;
+
     if (step->opcode == PS_OP_NONE || step->opcode >= PS_OPCODE_COUNT)
         return "unknown opcode";
     if ((step->dst | step->args[0] | step->args[1] | step->args[2]) >= PS_REGISTERS)
         return "register out of range";
-
-    switch (step->opcode) {
-    case PS_OP_CONSTANT:
+    if (step->opcode > PS_OP_SINK)
+        return check_operator(program, step, classes);
+    if (step->opcode >= PS_OP_FILTER) {
+        if (!stage_is_valid(program, step, classes) ||
+            (step->opcode == PS_OP_PROBE && step->slot != flow->probes++) ||
+            (step->opcode == PS_OP_MATCH && step->slot >= flow->probes))
+            return "bad stage";
+        memset(classes, PS_NONE, PS_REGISTERS);
+        return NULL;
+    }
+    if (step->opcode == PS_OP_CONSTANT) {
         if ((uint32_t)step->imm >= program->constant_count)
             return "constant out of range";
         classes[step->dst] = PS_CONSTANTS(program)[step->imm].value_class;
         return NULL;
-    case PS_OP_COLUMN:
-        if ((uint32_t)step->imm >= program->attribute_count ||
-            !column_loads_as(&PS_ATTRIBUTES(program)[step->imm], step->count))
-            return "bad column";
-        classes[step->dst] = step->count == PS_NONE ? PS_INT : (uint8_t)step->count;
-        return NULL;
-    case PS_OP_FILTER:
-        if (classes[step->args[0]] != PS_INT)
-            return "filter on the wrong class";
-        memset(classes, PS_NONE, PS_REGISTERS);
-        return NULL;
-    default:
-        return check_operator(program, step, classes);
     }
+
+    uint32_t column = (uint32_t)step->imm;
+    if (step->opcode == PS_OP_COLUMN
+            ? column >= program->attribute_count ||
+                  !column_loads_as(&PS_ATTRIBUTES(program)[column], step->count)
+            : step->slot >= flow->probes || column >= program->joins[step->slot].cell_count ||
+                  step->count >= PS_SAME || step->count == PS_DECIMAL)
+        return "bad column";
+    classes[step->dst] = step->count == PS_NONE ? PS_INT : (uint8_t)step->count;
+    return NULL;
+}
+
+static const char *check_joins(const struct ps_program *program)
+{
+    if (program->join_count > (program->sink.kind == PS_SINK_NONE ? 0 : PS_MAX_JOINS))
+        return "too many joins";
+    for (uint32_t i = 0; i < program->join_count; i++) {
+        const struct ps_join *join = &program->joins[i];
+
+        if (join->kind > PS_JOIN_ANTI || join->table >= PS_MAX_TABLES ||
+            join->table == program->sink.table || join->key_count > PS_MAX_JOIN_KEYS ||
+            join->key_count > join->cell_count)
+            return "bad join";
+    }
+    return NULL;
+}
+
+static const char *check_sink(const struct ps_sink *sink)
+{
+    if (sink->kind > PS_SINK_GROUP || sink->table >= PS_MAX_TABLES ||
+        sink->register_count > PS_REGISTERS || sink->cell_count > sink->register_count ||
+        sink->accumulator_count > (sink->kind == PS_SINK_GROUP ? PS_MAX_ACCUMULATORS : 0) ||
+        sink->word_count > PS_MAX_WORDS)
+        return "bad sink";
+    for (uint32_t i = 0; i < sink->accumulator_count; i++) {
+        const struct ps_accumulator *accumulator = &sink->accumulators[i];
+
+        if (accumulator->kind >= PS_ACCUMULATOR_KINDS || accumulator->reg >= sink->register_count ||
+            accumulator->word + PS_ACCUMULATOR_WORDS(accumulator->kind) > sink->word_count ||
+            (accumulator->kind == PS_SUM_DECIMAL && sink->classes[accumulator->reg] != PS_DECIMAL))
+            return "bad accumulator";
+    }
+    return NULL;
 }
 
 const char *ps_program_validate(const struct ps_program *program, size_t bytes)
 {
-    uint8_t classes[PS_REGISTERS] = {PS_NONE};
+    struct flow flow = {.probes = 0};
     const char *problem = check_layout(program, bytes);
 
     if (!problem)
         problem = check_attributes(program);
     if (!problem)
         problem = check_constants(program);
+    if (!problem)
+        problem = check_joins(program);
+    if (!problem)
+        problem = check_sink(&program->sink);
     for (uint32_t i = 0; !problem && i < program->instruction_count; i++)
-        problem = check_instruction(program, &PS_INSTRUCTIONS(program)[i], classes);
+        problem = check_instruction(program, &PS_INSTRUCTIONS(program)[i], &flow);
     return problem;
 }

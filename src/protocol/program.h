@@ -4,9 +4,9 @@
  *
  *     header | attributes | instructions | constants | data
  *
- * The instructions are straight-line code over registers. FILTER instructions divide them into
- * stages, each of which sees only the rows that passed the last. The attributes say how to walk a
- * tuple and which columns a surviving row returns.
+ * The instructions are straight-line code over registers, in stages: filters, probes of joins and
+ * perhaps a sink. Each stage sees only the rows that passed the last. The attributes say how to
+ * walk a tuple and, if there is no sink, which columns a surviving row returns.
  */
 #ifndef PENSTOCK_PROTOCOL_PROGRAM_H
 #define PENSTOCK_PROTOCOL_PROGRAM_H
@@ -15,6 +15,7 @@
 #include <stdint.h>
 
 #include "protocol/operators.h"
+#include "protocol/table.h"
 
 #define PS_MAX_PROGRAM_BYTES (2u << 20)
 #define PS_MAX_INSTRUCTIONS 8192
@@ -49,7 +50,7 @@ struct ps_attribute {
     uint32_t unused;
 };
 
-struct ps_instruction {
+struct __attribute__((aligned(8))) ps_instruction {
     uint8_t opcode;
     uint8_t dst;
     uint8_t args[PS_MAX_ARGS];
@@ -67,6 +68,43 @@ struct ps_constant {
     uint8_t unused[2];
 };
 
+enum ps_join_kind {
+    PS_JOIN_INNER,
+    PS_JOIN_LEFT,
+    PS_JOIN_SEMI,
+    PS_JOIN_ANTI,
+};
+
+#define PS_MAX_JOIN_KEYS 12
+
+struct ps_join {
+    uint8_t kind;
+    uint8_t table;
+    uint8_t key_count;
+    uint8_t cell_count;
+    uint8_t key_classes[PS_MAX_JOIN_KEYS];
+};
+
+enum ps_sink_kind {
+    PS_SINK_NONE,
+    PS_SINK_APPEND, /* a record for each row */
+    PS_SINK_GROUP,  /* a record for each combination of cells, compared bit for bit */
+};
+
+#define PS_MAX_ACCUMULATORS 64
+
+/* Takes `register_count` registers, of which the first `cell_count` become cells. */
+struct ps_sink {
+    uint8_t kind;
+    uint8_t table;
+    uint8_t cell_count;
+    uint8_t register_count;
+    uint16_t accumulator_count;
+    uint16_t word_count;
+    uint8_t classes[PS_REGISTERS];
+    struct ps_accumulator accumulators[PS_MAX_ACCUMULATORS];
+};
+
 struct ps_program {
     uint32_t bytes;
     uint32_t attribute_count;
@@ -76,7 +114,10 @@ struct ps_program {
     uint32_t constants_offset;
     uint16_t output_columns[2]; /* of a row that passed, and of one to recheck */
     uint8_t utf8;               /* else every character is one byte */
-    uint8_t unused[3];
+    uint8_t join_count;
+    uint8_t unused[2];
+    struct ps_join joins[PS_MAX_JOINS];
+    struct ps_sink sink;
 };
 
 #define PS_PROGRAM_AT(program, type, offset) ((const type *)((const uint8_t *)(program) + (offset)))

@@ -13,6 +13,8 @@
 #define PS_MAX_TABLES 16
 #define PS_MAX_JOINS 8 /* in one program */
 #define PS_MAX_WORDS 256
+#define PS_MAX_RECORDS (1u << 29)
+#define PS_MAX_STRING_BYTES (1u << 31)
 
 struct ps_record {
     uint32_t next; /* in a join's hash chain */

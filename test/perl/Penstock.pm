@@ -32,6 +32,7 @@ sub start_node
 		shared_preload_libraries = pg_penstock
 		penstock.device = $device
 		penstock.mode = force
+		penstock.cache = off
 		autovacuum = off
 		log_statement = none
 		max_parallel_workers_per_gather = 0

@@ -38,7 +38,7 @@ static void an_integer_never_becomes_an_address(void **state)
     assert_refused(instructions[2].args[1] = 5, "argument of the wrong class");
     assert_refused(instructions[2].args[1] = PS_REGISTERS, "register out of range");
     assert_refused(instructions[2].opcode = PS_OPCODE_COUNT, "unknown opcode");
-    assert_refused(instructions[2].opcode = PS_OP_COALESCE, "filter on the wrong class");
+    assert_refused(instructions[2].opcode = PS_OP_COALESCE, "bad stage");
     assert_refused(instructions[2] =
                        ((struct ps_instruction){.opcode = PS_OP_IN_BYTES, .count = 2}),
                    "bad set");

@@ -72,10 +72,4 @@ LISTED = (
         r"analyze, buffers, format yaml",
         r"-|\+( explain_filter|-+$|\(0 rows)",
     ),
-    Listed(
-        "pg_statio does not count blocks that are read beneath the buffer manager",
-        "stats",
-        r"st\.heap_blks_read \+",
-        r". [tf] +\| t$",
-    ),
 )

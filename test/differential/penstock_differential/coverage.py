@@ -16,11 +16,11 @@ FEATURES = {
 # The least percentage of a family's queries whose plans must show each feature.
 MINIMUMS: dict[str, dict[str, int]] = {
     "filters": {"filter": 60},
-    "aggregates": {"filter": 35, "aggregate": 0},
-    "joins": {"filter": 50, "aggregate": 0, "join": 0},
-    "top-n": {"filter": 35, "top-N": 0},
-    "budgets": {"filter": 35, "aggregate": 0, "join": 0, "top-N": 0},
-    "cache": {"filter": 35, "cached": 0},
+    "aggregates": {"filter": 35, "aggregate": 45},
+    "joins": {"filter": 50, "aggregate": 20, "join": 55},
+    "top-n": {"filter": 35, "top-N": 35},
+    "budgets": {"filter": 35, "aggregate": 20, "join": 10, "top-N": 5},
+    "cache": {"filter": 35, "cached": 15},
 }
 
 # Fewer queries than this can miss a minimum by chance.

@@ -8,7 +8,8 @@ setup
     DECLARE plan json;
     BEGIN
         EXECUTE 'EXPLAIN (ANALYZE, FORMAT JSON) SELECT * FROM stock WHERE id > 0' INTO plan;
-        RETURN (plan -> 0 -> 'Plan' ->> 'Blocks Page Cache')::int > 0;
+        RETURN (plan -> 0 -> 'Plan' ->> 'Blocks Page Cache')::int +
+               (plan -> 0 -> 'Plan' ->> 'Blocks Cached')::int > 0;
     END $$;
 }
 setup { VACUUM stock; }

@@ -1,0 +1,548 @@
+/*
+ * Eviction: a piece may displace only columns that have gone unused since its own previous
+ * lookup. So one huge scan displaces nothing, and a table that is somewhat too large keeps the
+ * share that it has, where plain LRU would always evict what is needed next.
+ */
+#include "engine/cache.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "engine/heap.h"
+#include "engine/host.h"
+
+#define REGION_BUCKETS 4096
+
+/* Zones are in host memory whatever the device, and take about 100 bytes for a megabyte of heap. */
+#define DIRECTORY_BYTES ((uint64_t)256 << 20)
+
+struct entry {
+    uint64_t stored_ns; /* 0 if there is nothing */
+    struct zone zone;
+    uint32_t bytes; /* that the values need; 0 if they cannot be cached */
+    struct blob *blob;
+};
+
+/* The values follow from a tuple's bytes by these alone: the SQL type does not matter. */
+struct column_key {
+    uint32_t attribute; /* from 1; 0 for the rows' positions */
+    uint32_t value_class;
+    int32_t length;
+    uint32_t missing_bytes;
+};
+
+struct column {
+    LIST_ENTRY(column) sibling;
+    TAILQ_ENTRY(column) recency; /* while it has blobs */
+    struct region *region;
+    struct column_key key;
+    uint8_t *missing;
+    uint64_t used_ns;
+    uint64_t blob_bytes;
+    struct entry entries[];
+};
+
+struct piece {
+    struct ps_block_mask mask;
+    uint32_t rows;
+    uint64_t used_ns;
+    uint64_t previous_use_ns;
+};
+
+struct region {
+    LIST_ENTRY(region) neighbour;
+    TAILQ_ENTRY(region) recency;
+    LIST_HEAD(, column) columns;
+    struct ps_cache_key key;
+    uint32_t number;
+    enum ps_device device;
+    uint32_t piece_count;
+    struct piece pieces[];
+};
+
+static struct {
+    pthread_mutex_t lock;
+    LIST_HEAD(, region) buckets[REGION_BUCKETS];
+    TAILQ_HEAD(, region) regions; /* least recently used first, as are the columns */
+    uint64_t directory_bytes;
+    struct {
+        struct heap *heap;
+        uint64_t budget;
+        uint64_t blob_bytes;
+        TAILQ_HEAD(, column) columns;
+    } on[PS_DEVICE_COUNT];
+} cache = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+void cache_start(const uint64_t *budgets)
+{
+    TAILQ_INIT(&cache.regions);
+    for (int device = 0; device < PS_DEVICE_COUNT; device++) {
+        cache.on[device].heap = heap_create(device, budgets[device], 0);
+        cache.on[device].budget = budgets[device];
+        TAILQ_INIT(&cache.on[device].columns);
+    }
+}
+
+void blob_release(struct blob *blob)
+{
+    if (!blob || --blob->references > 0)
+        return;
+    heap_free(cache.on[blob->device].heap, (uint8_t *)blob->column.data, blob->bytes);
+    free(blob);
+}
+
+static void set_blob(struct column *column, struct entry *entry, struct blob *blob)
+{
+    enum ps_device device = column->region->device;
+    uint64_t before = column->blob_bytes;
+
+    column->blob_bytes += (blob ? blob->bytes : 0) - (entry->blob ? entry->blob->bytes : 0);
+    cache.on[device].blob_bytes += column->blob_bytes - before;
+    if (before > 0 && column->blob_bytes == 0)
+        TAILQ_REMOVE(&cache.on[device].columns, column, recency);
+    else if (before == 0 && column->blob_bytes > 0)
+        TAILQ_INSERT_TAIL(&cache.on[device].columns, column, recency);
+    blob_release(entry->blob);
+    entry->blob = blob;
+}
+
+static void evict_values(struct column *column)
+{
+    for (uint32_t i = 0; i < column->region->piece_count; i++)
+        set_blob(column, &column->entries[i], NULL);
+}
+
+static size_t column_bytes(const struct region *region)
+{
+    return sizeof(struct column) + region->piece_count * sizeof(struct entry);
+}
+
+static size_t region_bytes(uint32_t piece_count)
+{
+    return sizeof(struct region) + piece_count * sizeof(struct piece);
+}
+
+static void drop_region(struct region *region)
+{
+    for (struct column *column = LIST_FIRST(&region->columns), *next; column; column = next) {
+        next = LIST_NEXT(column, sibling);
+        evict_values(column);
+        cache.directory_bytes -= column_bytes(region) + column->key.missing_bytes;
+        free(column->missing);
+        free(column);
+    }
+    LIST_REMOVE(region, neighbour);
+    TAILQ_REMOVE(&cache.regions, region, recency);
+    cache.directory_bytes -= region_bytes(region->piece_count);
+    free(region);
+}
+
+static bool same_file(const struct ps_file *a, const struct ps_file *b)
+{
+    return a->number == b->number && a->database == b->database && a->tablespace == b->tablespace;
+}
+
+static uint32_t piece_index(const struct ps_request *request, uint32_t block)
+{
+    uint32_t region_start = request->first_block / PS_REGION_BLOCKS * PS_REGION_BLOCKS;
+
+    return block / request->cache.piece_blocks - region_start / request->cache.piece_blocks;
+}
+
+static uint32_t bucket_of(const struct ps_request *request)
+{
+    return (request->cache.file.number * 613 + request->first_block / PS_REGION_BLOCKS) %
+           REGION_BUCKETS;
+}
+
+static struct region *find_region(const struct ps_request *request)
+{
+    struct region *region = LIST_FIRST(&cache.buckets[bucket_of(request)]);
+
+    while (region && !(same_file(&region->key.file, &request->cache.file) &&
+                       region->number == request->first_block / PS_REGION_BLOCKS &&
+                       region->key.piece_blocks == request->cache.piece_blocks &&
+                       region->device == request->device))
+        region = LIST_NEXT(region, neighbour);
+    return region;
+}
+
+static bool region_serves(const struct region *region, const struct ps_request *request)
+{
+    return region && region->key.map_lsn == request->cache.map_lsn &&
+           piece_index(request, request->first_block + request->page_count - 1) <
+               region->piece_count;
+}
+
+static struct region *create_region(const struct ps_request *request)
+{
+    uint64_t end = (uint64_t)request->first_block + request->page_count;
+    uint64_t region_end =
+        ((uint64_t)request->first_block / PS_REGION_BLOCKS + 1) * PS_REGION_BLOCKS;
+
+    if (request->relation_blocks > end)
+        end = request->relation_blocks < region_end ? request->relation_blocks : region_end;
+    while (cache.directory_bytes > DIRECTORY_BYTES)
+        drop_region(TAILQ_FIRST(&cache.regions));
+
+    uint32_t piece_count = piece_index(request, (uint32_t)(end - 1)) + 1;
+    struct region *region = host_allocate(region_bytes(piece_count));
+
+    region->key = request->cache;
+    region->number = request->first_block / PS_REGION_BLOCKS;
+    region->device = request->device;
+    region->piece_count = piece_count;
+    LIST_INSERT_HEAD(&cache.buckets[bucket_of(request)], region, neighbour);
+    TAILQ_INSERT_TAIL(&cache.regions, region, recency);
+    cache.directory_bytes += region_bytes(piece_count);
+    return region;
+}
+
+static struct region *use_region(const struct ps_request *request)
+{
+    struct region *region = find_region(request);
+
+    if (region_serves(region, request)) {
+        TAILQ_REMOVE(&cache.regions, region, recency);
+        TAILQ_INSERT_TAIL(&cache.regions, region, recency);
+        return region;
+    }
+    if (region)
+        drop_region(region);
+    return create_region(request);
+}
+
+/* Finds or adds column number `number` of a program. */
+static struct column *column_of(struct region *region, const struct program *program,
+                                uint32_t number)
+{
+    struct column_key key = {0};
+    const uint8_t *missing = (const uint8_t *)program->code;
+
+    if (number > 0) {
+        const struct ps_instruction *load = &program->loads[number - 1];
+        const struct ps_attribute *attribute = &PS_ATTRIBUTES(program->code)[load->imm];
+
+        key = (struct column_key){(uint32_t)load->imm + 1, load->count, attribute->length,
+                                  attribute->missing_bytes};
+        missing += attribute->missing_offset;
+    }
+
+    struct column *column = LIST_FIRST(&region->columns);
+    while (column && (memcmp(&column->key, &key, sizeof(key)) != 0 ||
+                      memcmp(column->missing, missing, key.missing_bytes) != 0))
+        column = LIST_NEXT(column, sibling);
+    if (!column) {
+        column = host_allocate(column_bytes(region));
+        column->region = region;
+        column->key = key;
+        column->missing = memcpy(host_allocate(key.missing_bytes + 1), missing, key.missing_bytes);
+        LIST_INSERT_HEAD(&region->columns, column, sibling);
+        cache.directory_bytes += column_bytes(region) + key.missing_bytes;
+    }
+    return column;
+}
+
+static void touch(struct column *column, uint64_t now)
+{
+    column->used_ns = now;
+    if (column->blob_bytes > 0) {
+        TAILQ_REMOVE(&cache.on[column->region->device].columns, column, recency);
+        TAILQ_INSERT_TAIL(&cache.on[column->region->device].columns, column, recency);
+    }
+}
+
+/* What was built from other blocks of the piece is of no further use. */
+static void set_mask(struct region *region, uint32_t index, const struct ps_block_mask *mask)
+{
+    if (memcmp(&region->pieces[index].mask, mask, sizeof(*mask)) == 0)
+        return;
+    region->pieces[index].mask = *mask;
+    for (struct column *column = LIST_FIRST(&region->columns); column;
+         column = LIST_NEXT(column, sibling)) {
+        set_blob(column, &column->entries[index], NULL);
+        column->entries[index].stored_ns = 0;
+    }
+}
+
+static struct column *victim_for(enum ps_device device, const struct piece *piece)
+{
+    struct column *oldest = TAILQ_FIRST(&cache.on[device].columns);
+
+    return oldest && oldest->used_ns < piece->previous_use_ns ? oldest : NULL;
+}
+
+/* The margin is for the heap's rounding and holes: to encode and find no room is wasted work. */
+static bool entry_is_wanted(const struct region *region, uint32_t index, const struct entry *entry)
+{
+    uint64_t budget = cache.on[region->device].budget;
+
+    return !entry->stored_ns ||
+           (!entry->blob && entry->bytes > 0 &&
+            (cache.on[region->device].blob_bytes + entry->bytes <= budget - budget / 16 ||
+             victim_for(region->device, &region->pieces[index])));
+}
+
+/* One lookup's view of its region. */
+struct visit {
+    struct task *task;
+    struct region *region;
+    struct column *columns[CACHE_COLUMNS];
+    uint32_t column_count;
+};
+
+static const struct entry *confirmed_entry(const struct visit *visit, uint32_t column,
+                                           uint32_t index)
+{
+    const struct entry *entry = &visit->columns[column]->entries[index];
+
+    return entry->stored_ns && entry->stored_ns < visit->task->request.cache.map_read_ns ? entry
+                                                                                         : NULL;
+}
+
+static bool zone_excludes(const struct zone *zone, const struct range *range)
+{
+    if (!zone->is_bounded || (zone->has_nulls && range->keeps_nulls))
+        return false;
+    return zone->least > zone->greatest ||
+           (zone->scale == range->scale &&
+            (zone->greatest < range->low || zone->least > range->high));
+}
+
+static enum ps_piece_outcome judge_piece(const struct visit *visit, uint32_t index)
+{
+    const struct program *program = visit->task->program;
+    bool complete = true;
+    bool wanted = false;
+
+    for (uint32_t i = 0; i < program->range_count; i++) {
+        const struct entry *entry = confirmed_entry(visit, program->ranges[i].load + 1, index);
+
+        if (entry && zone_excludes(&entry->zone, &program->ranges[i]))
+            return PS_PIECE_SKIPPED;
+    }
+    for (uint32_t i = 0; i < visit->column_count; i++) {
+        const struct entry *entry = confirmed_entry(visit, i, index);
+
+        complete &= entry && entry->blob;
+        wanted |= entry_is_wanted(visit->region, index, &visit->columns[i]->entries[index]);
+    }
+    return complete ? PS_PIECE_CACHED : wanted ? PS_PIECE_WANTED : PS_PIECE_MISSED;
+}
+
+static void hold_piece(const struct visit *visit, uint32_t index, struct cached_piece *piece)
+{
+    struct cached_column *columns = &piece->items;
+    struct task *task = visit->task;
+
+    for (uint32_t i = 0; i < visit->column_count; i++) {
+        struct blob *blob = visit->columns[i]->entries[index].blob;
+
+        blob->references++;
+        task->blobs[task->blob_count++] = blob;
+        columns[i] = blob->column;
+    }
+}
+
+uint32_t cache_look_up(struct task *task, uint8_t *pieces)
+{
+    const struct ps_request *request = &task->request;
+    struct ps_lookup *lookup = &task_slot(task)->lookup;
+    struct visit visit = {.task = task, .column_count = task->program->load_count + 1};
+    uint32_t end = request->first_block + request->page_count;
+    uint32_t hits = 0;
+    uint64_t now = host_now_ns();
+
+    if (visit.column_count > CACHE_COLUMNS) {
+        memset(lookup->outcomes, PS_PIECE_MISSED, sizeof(lookup->outcomes));
+        return 0;
+    }
+    task->blobs = host_allocate(PS_LOOKUP_PIECES * visit.column_count * sizeof(struct blob *));
+    pthread_mutex_lock(&cache.lock);
+    visit.region = use_region(request);
+    for (uint32_t i = 0; i < visit.column_count; i++)
+        touch(visit.columns[i] = column_of(visit.region, task->program, i), now);
+
+    for (uint32_t block = request->first_block, number = 0; block < end; number++) {
+        uint32_t index = piece_index(request, block);
+        struct piece *piece = &visit.region->pieces[index];
+        struct ps_block_mask mask = lookup->all_visible[number];
+        enum ps_piece_outcome outcome = PS_PIECE_MISSED;
+
+        if (!ps_mask_is_empty(&mask)) {
+            set_mask(visit.region, index, &mask);
+            piece->previous_use_ns = piece->used_ns;
+            piece->used_ns = now;
+            outcome = judge_piece(&visit, index);
+        }
+        if (outcome == PS_PIECE_CACHED) {
+            struct cached_piece *hit =
+                (struct cached_piece *)(pieces +
+                                        hits++ * CACHED_PIECE_BYTES(visit.column_count - 1));
+
+            hit->first_block = block;
+            hit->number = number;
+            hold_piece(&visit, index, hit);
+        }
+        lookup->outcomes[number] = (uint8_t)outcome;
+        lookup->tuples[number] = piece->rows;
+        block += ps_blocks_left_in_piece(block, request->cache.piece_blocks, end);
+    }
+    pthread_mutex_unlock(&cache.lock);
+    return hits;
+}
+
+/* The region of a chunk's piece, if a lookup has prepared it for just these blocks. */
+static struct region *region_to_fill(const struct ps_request *request, uint32_t *index)
+{
+    struct region *region = find_region(request);
+
+    *index = piece_index(request, request->first_block);
+    return region_serves(region, request) &&
+                   memcmp(&region->pieces[*index].mask, &request->to_cache,
+                          sizeof(request->to_cache)) == 0
+               ? region
+               : NULL;
+}
+
+uint32_t cache_columns_wanted(const struct task *task, uint32_t *columns)
+{
+    uint32_t count = 0;
+    uint32_t index;
+
+    pthread_mutex_lock(&cache.lock);
+
+    struct region *region = region_to_fill(&task->request, &index);
+    for (uint32_t i = 0;
+         region && task->program->load_count < CACHE_COLUMNS && i <= task->program->load_count; i++)
+        if (entry_is_wanted(region, index, &column_of(region, task->program, i)->entries[index]))
+            columns[count++] = i;
+    pthread_mutex_unlock(&cache.lock);
+    return count;
+}
+
+static bool evict_for(const struct ps_request *request)
+{
+    uint32_t index;
+
+    pthread_mutex_lock(&cache.lock);
+
+    struct region *region = region_to_fill(request, &index);
+    struct column *victim = region ? victim_for(region->device, &region->pieces[index]) : NULL;
+    if (victim)
+        evict_values(victim);
+    pthread_mutex_unlock(&cache.lock);
+    return victim != NULL;
+}
+
+struct blob *cache_reserve(const struct task *task, const struct encoding *encoding)
+{
+    enum ps_device device = task->request.device;
+    uint8_t *memory;
+
+    while (!(memory = heap_allocate(cache.on[device].heap, encoding->bytes)))
+        if (!evict_for(&task->request))
+            return NULL;
+
+    struct blob *blob = host_allocate(sizeof(*blob));
+    *blob = (struct blob){1, device, encoding->bytes, encoding->column};
+    blob->column.data = memory;
+    return blob;
+}
+
+void cache_store(const struct task *task, uint32_t column_number, uint32_t rows,
+                 const struct encoding *encoding, struct blob *blob)
+{
+    uint32_t index;
+
+    pthread_mutex_lock(&cache.lock);
+
+    struct region *region = region_to_fill(&task->request, &index);
+    if (region) {
+        struct column *column = column_of(region, task->program, column_number);
+        struct entry *entry = &column->entries[index];
+
+        region->pieces[index].rows = rows;
+        entry->stored_ns = host_now_ns();
+        entry->zone = encoding->zone;
+        entry->bytes = (uint32_t)encoding->bytes;
+        set_blob(column, entry, blob);
+        touch(column, entry->stored_ns);
+    } else {
+        blob_release(blob);
+    }
+    pthread_mutex_unlock(&cache.lock);
+}
+
+/* Drops the regions of one file, or with NULL of those that are gone or empty. */
+static void drop_files(const struct ps_file *file)
+{
+    pthread_mutex_lock(&cache.lock);
+    for (struct region *region = TAILQ_FIRST(&cache.regions), *next; region; region = next) {
+        struct stat status;
+
+        next = TAILQ_NEXT(region, recency);
+        if (file ? same_file(file, &region->key.file)
+                 : stat(region->key.file.path, &status) < 0 || status.st_size == 0)
+            drop_region(region);
+    }
+    pthread_mutex_unlock(&cache.lock);
+}
+
+void cache_sweep(void)
+{
+    drop_files(NULL);
+}
+
+static struct ps_cache_entry describe(const struct column *column)
+{
+    const struct region *region = column->region;
+    struct ps_cache_entry total = {.tablespace = region->key.file.tablespace,
+                                   .database = region->key.file.database,
+                                   .number = region->key.file.number,
+                                   .attribute = (uint16_t)column->key.attribute,
+                                   .device = (uint16_t)region->device,
+                                   .bytes = column->blob_bytes};
+
+    for (uint32_t i = 0; i < region->piece_count; i++) {
+        const struct entry *entry = &column->entries[i];
+        uint32_t blocks = entry->stored_ns ? ps_mask_count(&region->pieces[i].mask) : 0;
+
+        total.blocks += entry->blob ? blocks : 0;
+        total.summarized_blocks += entry->zone.is_bounded ? blocks : 0;
+    }
+    return total;
+}
+
+/* An entry for each column of each region. */
+static void list_entries(struct task *task)
+{
+    const struct ps_file *file = &task->request.cache.file;
+    uint32_t to_skip = task->request.first_block;
+
+    pthread_mutex_lock(&cache.lock);
+    for (uint32_t bucket = 0; bucket < REGION_BUCKETS; bucket++)
+        for (struct region *region = LIST_FIRST(&cache.buckets[bucket]); region;
+             region = LIST_NEXT(region, neighbour))
+            for (struct column *column = LIST_FIRST(&region->columns);
+                 column && (!file->number || same_file(file, &region->key.file));
+                 column = LIST_NEXT(column, sibling)) {
+                if (to_skip > 0)
+                    to_skip--;
+                else if (task->reply.entries < PS_CACHE_ENTRIES_AT_ONCE)
+                    task_slot(task)->entries[task->reply.entries++] = describe(column);
+            }
+    pthread_mutex_unlock(&cache.lock);
+}
+
+void cache_manage(struct task *task)
+{
+    if (task->request.type == PS_REQUEST_EVICT) {
+        drop_files(&task->request.cache.file);
+        return;
+    }
+    if (!task->request.cache.file.number)
+        cache_sweep();
+    list_entries(task);
+}

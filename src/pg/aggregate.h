@@ -1,0 +1,21 @@
+/*
+ * Built-in aggregates as accumulators. Their words become the partial states that a stock Finalize
+ * Aggregate combines, so a group may reach it in any number of parts.
+ */
+#ifndef PENSTOCK_PG_AGGREGATE_H
+#define PENSTOCK_PG_AGGREGATE_H
+
+#include "pg/sink.h"
+
+typedef struct Aggregate Aggregate;
+
+/* Adds its accumulators to a sink; NULL if it is not offloaded. `siblings` has the other Aggrefs.
+ */
+Aggregate *aggregate_create(Sink *sink, const Aggref *call, const List *siblings);
+
+Datum aggregate_state(const Aggregate *aggregate, const uint64 *words, bool *is_null);
+
+/* Whether duplicate input rows make no difference to it. */
+bool aggregate_ignores_duplicates(const Aggref *call);
+
+#endif

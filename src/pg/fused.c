@@ -1,0 +1,286 @@
+#include "pg/fused.h"
+
+#include "executor/executor.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "pg/explain.h"
+#include "pg/inner.h"
+#include "pg/settings.h"
+
+typedef enum Phase {
+    PHASE_IDLE,
+    PHASE_ENGINE,
+    PHASE_STOCK, /* the stock plan yields what is left */
+    PHASE_DONE,
+} Phase;
+
+typedef struct Fused {
+    CustomScanState node;
+    FusedKind kind;
+    PlanState *stock;
+    Pipeline *pipeline; /* NULL if the plan has turned out not to be one */
+    Threshold threshold;
+
+    Phase phase;
+    MemoryContext run_context;
+    Workspace workspace;
+    Pass *pass;
+    Harvest harvest;
+    uint32 next_record;
+    int64 *best_keys;
+    int best_count;
+} Fused;
+
+static int field(const CustomScanState *node, FusedField which)
+{
+    return list_nth_int(((const CustomScan *)node->ss.ps.plan)->custom_private, which);
+}
+
+/* EXPLAIN and shutdown see the plans that feed the joins, in place of the stock plan. */
+static List *inner_plans(const Pipeline *pipeline, bool with_leaves)
+{
+    List *plans = with_leaves ? list_make1(pipeline->source) : NIL;
+    ListCell *cell;
+
+    foreach(cell, pipeline->stages) {
+        const Stage *stage = lfirst(cell);
+
+        plans = stage->inner_pipeline ? list_concat(plans, inner_plans(stage->inner_pipeline, true))
+                                      : lappend(plans, stage->inner);
+    }
+    return plans;
+}
+
+static Pipeline *find_pipeline(Fused *fused)
+{
+    const Plan *plan = fused->stock->plan;
+    bool aggregates = fused->kind == FUSED_AGGREGATE;
+    List *columns = NIL;
+    ListCell *cell;
+
+    foreach(cell, plan->targetlist)
+        columns = lappend(columns, aggregates ? lfirst_node(TargetEntry, cell)->expr
+                                              : (Expr *)pipeline_output_column(
+                                                    plan, foreach_current_index(cell) + 1));
+    return pipeline_create(aggregates ? outerPlanState(fused->stock) : fused->stock,
+                           fused->kind >= FUSED_DISTINCT ? PS_SINK_GROUP : PS_SINK_APPEND, NIL,
+                           columns, fused->kind == FUSED_TOP_N ? &fused->threshold : NULL);
+}
+
+static void begin_fused(CustomScanState *node, EState *estate, int flags)
+{
+    Fused *fused = (Fused *)node;
+
+    fused->kind = field(node, FUSED_KIND);
+    fused->threshold = (Threshold){.sort_operator = (Oid)field(node, FUSED_SORT_OPERATOR),
+                                   .nulls_first = field(node, FUSED_NULLS_FIRST)};
+    fused->stock = ExecInitNode(linitial(((CustomScan *)node->ss.ps.plan)->custom_plans), estate,
+                                flags & ~(EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK));
+    fused->pipeline = find_pipeline(fused);
+    node->custom_ps =
+        fused->pipeline ? inner_plans(fused->pipeline, false) : list_make1(fused->stock);
+}
+
+static void leave_engine(Fused *fused)
+{
+    if (fused->pass)
+        pass_end(fused->pass);
+    if (fused->run_context) {
+        link_close(fused->workspace.link);
+        MemoryContextDelete(fused->run_context);
+    }
+    fused->pass = NULL;
+    fused->run_context = NULL;
+    fused->harvest.count = 0;
+}
+
+static void start_stock_plan(Fused *fused)
+{
+    leave_engine(fused);
+    fused->phase =
+        !fused->pipeline || pipeline_start_leftovers(fused->pipeline) ? PHASE_STOCK : PHASE_DONE;
+    if (!fused->pipeline || fused->phase == PHASE_DONE)
+        return;
+
+    /* Unless its input has changed, a hashed Aggregate answers a rescan from its old table. */
+    if (fused->kind == FUSED_AGGREGATE)
+        outerPlanState(fused->stock)->chgParam =
+            bms_add_member(outerPlanState(fused->stock)->chgParam, 0);
+    ExecReScan(fused->stock);
+}
+
+static void start(Fused *fused)
+{
+    const Plan *plan = fused->node.ss.ps.plan;
+    Forecast forecast = {plan->plan_rows, plan->plan_rows * fused->stock->plan->plan_width,
+                         field(&fused->node, FUSED_MAY_STOP_EARLY)};
+
+    if (!fused->pipeline) {
+        start_stock_plan(fused);
+        return;
+    }
+    fused->run_context = AllocSetContextCreate(fused->node.ss.ps.state->es_query_cxt,
+                                               "penstock pipeline", ALLOCSET_DEFAULT_SIZES);
+    fused->workspace = (Workspace){.budget = (int64)penstock_settings.query_kilobytes * 1024};
+    fused->threshold.is_known = false;
+    fused->best_keys = MemoryContextAlloc(fused->run_context, sizeof(int64));
+    fused->best_count = 0;
+
+    MemoryContext caller = MemoryContextSwitchTo(fused->run_context);
+    fused->workspace.link = link_open();
+    fused->pass = pass_begin(fused->pipeline, &fused->workspace, forecast);
+    MemoryContextSwitchTo(caller);
+
+    fused->phase = PHASE_ENGINE;
+    fused->node.custom_ps = inner_plans(fused->pipeline, false);
+    if (!link_is_up(fused->workspace.link) ||
+        !inner_build_tables(fused->pipeline, &fused->workspace)) {
+        fused->node.custom_ps = list_make1(fused->stock);
+        start_stock_plan(fused);
+    }
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return (*(const int64 *)a > *(const int64 *)b) - (*(const int64 *)a < *(const int64 *)b);
+}
+
+/* A top-N's records start with their key. Once N are known, no worse row can be in the result. */
+static void tighten_threshold(Fused *fused)
+{
+    const Harvest *harvest = &fused->harvest;
+    int limit = field(&fused->node, FUSED_LIMIT);
+    bool descending = device_function(get_opcode(fused->threshold.sort_operator))->imm == PS_GT;
+    int64 flip = descending ? -1 : 0; /* so that less is better */
+
+    fused->best_keys =
+        repalloc(fused->best_keys, ((Size)fused->best_count + harvest->count + 1) * sizeof(int64));
+    for (uint32 i = 0; i < harvest->count; i++) {
+        const struct ps_cell *key =
+            (const struct ps_cell *)(harvest->records + (Size)i * harvest->record_bytes +
+                                     sizeof(struct ps_record));
+
+        if (key->state == PS_VALID)
+            fused->best_keys[fused->best_count++] = key->bits ^ flip;
+    }
+    if (fused->best_count < limit)
+        return;
+    qsort(fused->best_keys, (Size)fused->best_count, sizeof(int64), compare_keys);
+    fused->best_count = limit;
+    fused->threshold.bound = fused->best_keys[limit - 1] ^ flip;
+    fused->threshold.is_known = true;
+}
+
+static bool store_engine_row(Fused *fused, TupleTableSlot *slot)
+{
+    Harvest *harvest = &fused->harvest;
+
+    while (fused->next_record >= harvest->count) {
+        if (!pass_next(fused->pass, harvest))
+            return false;
+        fused->next_record = 0;
+        if (fused->kind == FUSED_TOP_N)
+            tighten_threshold(fused);
+    }
+
+    MemoryContext caller =
+        MemoryContextSwitchTo(fused->node.ss.ps.ps_ExprContext->ecxt_per_tuple_memory);
+    sink_store_record(harvest->sink,
+                      harvest->records + (Size)fused->next_record++ * harvest->record_bytes,
+                      harvest->strings, slot);
+    MemoryContextSwitchTo(caller);
+    return true;
+}
+
+static bool store_stock_row(Fused *fused, TupleTableSlot *slot)
+{
+    TupleTableSlot *row = ExecProcNode(fused->stock);
+    int count = slot->tts_tupleDescriptor->natts;
+
+    if (TupIsNull(row))
+        return false;
+    slot_getallattrs(row);
+    ExecClearTuple(slot);
+    memcpy(slot->tts_values, row->tts_values, (Size)count * sizeof(Datum));
+    memcpy(slot->tts_isnull, row->tts_isnull, (Size)count);
+    ExecStoreVirtualTuple(slot);
+    return true;
+}
+
+static TupleTableSlot *execute_fused(CustomScanState *node)
+{
+    Fused *fused = (Fused *)node;
+    PlanState *state = &node->ss.ps;
+    TupleTableSlot *slot = node->ss.ss_ScanTupleSlot;
+
+    ResetExprContext(state->ps_ExprContext);
+    if (fused->phase == PHASE_IDLE)
+        start(fused);
+    if (fused->phase == PHASE_ENGINE && !store_engine_row(fused, slot))
+        start_stock_plan(fused);
+    if (fused->phase == PHASE_STOCK && !store_stock_row(fused, slot))
+        fused->phase = PHASE_DONE;
+    if (fused->phase == PHASE_DONE)
+        return NULL;
+    state->ps_ExprContext->ecxt_scantuple = slot;
+    return state->ps_ProjInfo ? ExecProject(state->ps_ProjInfo) : slot;
+}
+
+static void end_fused(CustomScanState *node)
+{
+    Fused *fused = (Fused *)node;
+
+    leave_engine(fused);
+    if (fused->pipeline)
+        pipeline_drop_leftovers(fused->pipeline);
+    ExecEndNode(fused->stock);
+}
+
+static void rescan_fused(CustomScanState *node)
+{
+    Fused *fused = (Fused *)node;
+
+    ExecClearTuple(node->ss.ss_ScanTupleSlot);
+    leave_engine(fused);
+    fused->phase = PHASE_IDLE;
+    if (fused->pipeline) {
+        pipeline_drop_leftovers(fused->pipeline);
+        pipeline_rescan_inner_sides(fused->pipeline, node->ss.ps.chgParam);
+    }
+    if (node->ss.ps.chgParam)
+        UpdateChangedParamSet(fused->stock, node->ss.ps.chgParam);
+    ExecReScan(fused->stock);
+}
+
+static void explain(CustomScanState *node, List *ancestors, ExplainState *output)
+{
+    Fused *fused = (Fused *)node;
+
+    if (!fused->pipeline || list_member_ptr(node->custom_ps, fused->stock))
+        ExplainPropertyText("Device", "none", output);
+    else
+        explain_pipeline(fused->pipeline, field(node, FUSED_LIMIT), ancestors, output);
+}
+
+static const CustomExecMethods execute_methods = {
+    .CustomName = "PenstockPipeline",
+    .BeginCustomScan = begin_fused,
+    .ExecCustomScan = execute_fused,
+    .EndCustomScan = end_fused,
+    .ReScanCustomScan = rescan_fused,
+    .ExplainCustomScan = explain,
+};
+
+Node *fused_create_state(CustomScan *plan)
+{
+    Fused *fused = (Fused *)newNode(sizeof(Fused), T_CustomScanState);
+
+    fused->node.methods = &execute_methods;
+    return (Node *)fused;
+}
+
+const CustomScanMethods penstock_agg_methods = {
+    .CustomName = "PenstockAgg",
+    .CreateCustomScanState = fused_create_state,
+};

@@ -1,0 +1,51 @@
+/*
+ * One plan node's use of the engine: its channel, its device and its current program. If the
+ * engine is lost, a named device is an error, and otherwise the node does the work itself.
+ */
+#ifndef PENSTOCK_PG_LINK_H
+#define PENSTOCK_PG_LINK_H
+
+#include "pg/channel.h"
+
+typedef struct Link {
+    Channel *channel; /* NULL if there never was an engine */
+    uint8 device;
+    bool device_is_named;
+    struct ps_program *program; /* NULL if there is none that the engine can run */
+    bool program_is_sent;
+    MemoryContextCallback on_reset;
+} Link;
+
+/* If an error prevents link_close(), the current memory context's end does it. */
+Link *link_open(void);
+/* For errands: returns NULL, and raises no error, where the other would find nothing to use. */
+Link *link_try_open(void);
+void link_close(Link *link);
+
+static inline bool link_is_up(const Link *link)
+{
+    return link->channel && !link->channel->broken;
+}
+
+static inline struct ps_slot *link_slot(const Link *link, uint32 slot)
+{
+    return &link->channel->arena->slots[slot];
+}
+
+/* Copies the program, which may be NULL. */
+void link_set_program(Link *link, const struct ps_program *program);
+
+/* These return false once the engine is lost. `fd` is a segment file, or -1. */
+bool link_send(Link *link, struct ps_request *request, int fd);
+bool link_receive(Link *link, struct ps_reply *reply, uint64 *waited_ns);
+
+/* Sends a request, when no other is outstanding, and returns true once it has been carried out. */
+bool link_call(Link *link, struct ps_request *request, struct ps_reply *reply);
+
+/* Records that so much of a slot's shared memory is now in use. */
+void link_note_use(Link *link, uint32 slot, uint32 bytes);
+
+/* The device that a link opened now would use, or "none". */
+const char *link_expected_device(void);
+
+#endif

@@ -1,0 +1,235 @@
+/*
+ * The engine's results are always partial: it may split a group, repeat a distinct row, or return
+ * more than the best N. A stock node above it finishes the work, with PostgreSQL's own equality
+ * and order.
+ */
+#include "pg/fusion.h"
+
+#include "nodes/nodeFuncs.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/planner.h"
+#include "optimizer/prep.h"
+#include "optimizer/tlist.h"
+#include "utils/selfuncs.h"
+
+#include "pg/aggregate.h"
+#include "pg/compat.h"
+#include "pg/compat_plan.h"
+#include "pg/settings.h"
+#include "pg/upper.h"
+
+#define MAX_TOP_N 100000
+
+/* A top-N's rounds grow eightfold, so each returns about this many times N. */
+#define TOP_N_CANDIDATES 50
+
+static create_upper_paths_hook_type next_upper_hook;
+
+static void offer(RelOptInfo *rel, Path *path)
+{
+    if (penstock_settings.mode == MODE_FORCE)
+        rel->pathlist = NIL;
+    add_path(rel, path);
+}
+
+static Path *project(PlannerInfo *root, const Fusion *fusion, PathTarget *target)
+{
+    return (Path *)create_projection_path(root, fusion->rel, fusion->path, target);
+}
+
+static double count_groups(PlannerInfo *root, const Fusion *fusion, List *expressions)
+{
+    return expressions ? estimate_num_groups(root, expressions, fusion->path->rows, NULL, NULL) : 1;
+}
+
+/* The distinct rows of the relation's target, or NULL. */
+static Path *make_distinct_path(PlannerInfo *root, const Fusion *fusion)
+{
+    PathTarget *target = fusion->rel->reltarget;
+
+    if (!target->exprs || !sink_is_possible(PS_SINK_GROUP, target->exprs))
+        return NULL;
+    return fusion_make_path(root, fusion, FUSED_DISTINCT, project(root, fusion, target),
+                            count_groups(root, fusion, target->exprs), NIL);
+}
+
+/* The grouping columns, then the other columns and the aggregates that the result needs. */
+static PathTarget *make_partial_target(PlannerInfo *root, const PathTarget *final, List *grouping,
+                                       Node *having)
+{
+    PathTarget *target = create_empty_pathtarget();
+    List *others = having ? list_make1(having) : NIL;
+    ListCell *cell;
+
+    foreach(cell, final->exprs) {
+        Index reference = get_pathtarget_sortgroupref(final, foreach_current_index(cell));
+
+        if (reference && get_sortgroupref_clause_noerr(reference, grouping))
+            add_column_to_pathtarget(target, lfirst(cell), reference);
+        else
+            others = lappend(others, lfirst(cell));
+    }
+    add_new_columns_to_pathtarget(
+        target, pull_var_clause((Node *)others, PVC_INCLUDE_AGGREGATES | PVC_RECURSE_WINDOWFUNCS |
+                                                    PVC_INCLUDE_PLACEHOLDERS));
+    return set_pathtarget_cost_width(root, target);
+}
+
+static Path *make_aggregate(PlannerInfo *root, RelOptInfo *rel, Path *input, PathTarget *target,
+                            AggStrategy strategy, AggSplit split, Node *having, double groups)
+{
+    AggClauseCosts costs = {0};
+
+    get_agg_clause_costs(root, split, &costs);
+    return (Path *)create_agg_path(root, rel, input, target,
+                                   root->parse->groupClause ? strategy : AGG_PLAIN, split,
+                                   compat_group_clause(root), (List *)having, &costs, groups);
+}
+
+static void offer_partial_aggregation(PlannerInfo *root, const Fusion *fusion, RelOptInfo *rel,
+                                      PathTarget *target, Node *having, double groups)
+{
+    ListCell *cell;
+
+    foreach(cell, target->exprs) {
+        if (IsA(lfirst(cell), Aggref)) {
+            lfirst(cell) = copyObject(lfirst_node(Aggref, cell));
+            mark_partial_aggref(lfirst(cell), AGGSPLIT_INITIAL_SERIAL);
+        }
+    }
+    if (!target->exprs || !sink_is_possible(PS_SINK_GROUP, target->exprs))
+        return;
+
+    Path *stock = make_aggregate(root, rel, project(root, fusion, fusion->rel->reltarget), target,
+                                 AGG_HASHED, AGGSPLIT_INITIAL_SERIAL, NULL, groups);
+    Path *partial = fusion_make_path(root, fusion, FUSED_AGGREGATE, stock, groups, NIL);
+
+    offer(rel, make_aggregate(root, rel, partial, rel->reltarget, AGG_HASHED,
+                              AGGSPLIT_FINAL_DESERIAL, having, groups));
+}
+
+static bool all_ignore_duplicates(const PathTarget *target)
+{
+    ListCell *cell;
+
+    foreach(cell, target->exprs)
+        if (IsA(lfirst(cell), Aggref) && (!aggregate_ignores_duplicates(lfirst(cell)) ||
+                                          contain_volatile_functions(lfirst(cell))))
+            return false;
+    return true;
+}
+
+/* For count(DISTINCT x) and the like: stock aggregates over the distinct input rows. */
+static void offer_distinct_aggregation(PlannerInfo *root, const Fusion *fusion, RelOptInfo *rel,
+                                       Node *having, double groups)
+{
+    Path *input = make_distinct_path(root, fusion);
+
+    if (!input)
+        return;
+    if (root->group_pathkeys)
+        input = (Path *)create_sort_path(root, rel, input, root->group_pathkeys, -1);
+    offer(rel, make_aggregate(root, rel, input, rel->reltarget, AGG_SORTED, AGGSPLIT_SIMPLE, having,
+                              groups));
+}
+
+static void consider_grouping(PlannerInfo *root, const Fusion *fusion, RelOptInfo *rel,
+                              const GroupPathExtraData *extra)
+{
+    List *grouping = compat_group_clause(root);
+
+    if (root->parse->groupingSets || (root->parse->groupClause && !grouping))
+        return;
+
+    PathTarget *target = make_partial_target(root, rel->reltarget, grouping, extra->havingQual);
+    double groups =
+        count_groups(root, fusion, get_sortgrouplist_exprs(grouping, extra->targetList));
+
+    if ((extra->flags & GROUPING_CAN_USE_SORT) && root->parse->hasAggs &&
+        all_ignore_duplicates(target))
+        offer_distinct_aggregation(root, fusion, rel, extra->havingQual, groups);
+    if ((extra->flags & GROUPING_CAN_PARTIAL_AGG) &&
+        (!grouping || (extra->flags & GROUPING_CAN_USE_HASH)))
+        offer_partial_aggregation(root, fusion, rel, target, extra->havingQual, groups);
+}
+
+static void consider_distinct(PlannerInfo *root, const Fusion *fusion, RelOptInfo *rel)
+{
+    List *clause = root->parse->distinctClause;
+    Path *input = root->parse->hasDistinctOn || !grouping_is_hashable(clause)
+                      ? NULL
+                      : make_distinct_path(root, fusion);
+
+    if (input)
+        offer(rel, (Path *)create_agg_path(root, rel, input, input->pathtarget, AGG_HASHED,
+                                           AGGSPLIT_SIMPLE, clause, NIL, NULL, input->rows));
+}
+
+static bool is_constant_or_absent(const Node *node)
+{
+    return !node || IsA(node, Const);
+}
+
+static void consider_top_n(PlannerInfo *root, const Fusion *fusion, RelOptInfo *rel)
+{
+    const Query *query = root->parse;
+    PathTarget *input_target = fusion->rel->reltarget;
+
+    if (root->limit_tuples < 1 || root->limit_tuples > MAX_TOP_N || !root->sort_pathkeys ||
+        !is_constant_or_absent(query->limitCount) || !is_constant_or_absent(query->limitOffset) ||
+        contain_volatile_functions((Node *)input_target->exprs))
+        return;
+
+    SortGroupClause *order = linitial(query->sortClause);
+    Expr *key = (Expr *)get_sortgroupclause_expr(order, root->processed_tlist);
+    PathTarget *target = create_empty_pathtarget();
+    Operand operand;
+    bool descending;
+
+    add_new_columns_to_pathtarget(
+        target, pull_var_clause((Node *)input_target->exprs, PVC_INCLUDE_PLACEHOLDERS));
+    add_column_to_pathtarget(target, key, 0);
+    /* The key takes two registers. */
+    if (!operand_for_order(&operand, key, order->sortop, &descending) ||
+        !sink_is_possible(PS_SINK_APPEND, lappend(list_copy(target->exprs), key)))
+        return;
+
+    double rows = fusion->path->rows;
+    double ties = rows / count_groups(root, fusion, list_make1(key));
+    Path *path = fusion_make_path(
+        root, fusion, FUSED_TOP_N, project(root, fusion, set_pathtarget_cost_width(root, target)),
+        Min(rows, TOP_N_CANDIDATES * root->limit_tuples + ties),
+        list_make3_int((int)root->limit_tuples, (int)order->sortop, order->nulls_first));
+    PathTarget *final_target = root->upper_targets[UPPERREL_ORDERED];
+
+    path = (Path *)create_projection_path(root, fusion->rel, path, input_target);
+    path = (Path *)create_sort_path(root, rel, path, root->sort_pathkeys, root->limit_tuples);
+    offer(rel, final_target == input_target
+                   ? path
+                   : apply_projection_to_path(root, rel, path, final_target));
+}
+
+static void consider_upper(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
+                           RelOptInfo *output, void *extra)
+{
+    if (next_upper_hook)
+        next_upper_hook(root, stage, input, output, extra);
+
+    const Fusion *fusion = input ? fusion_of(root, input) : NULL;
+    if (!fusion || IS_OTHER_REL(input) || root->parse->hasTargetSRFs)
+        return;
+    if (stage == UPPERREL_GROUP_AGG)
+        consider_grouping(root, fusion, output, extra);
+    else if (stage == UPPERREL_DISTINCT)
+        consider_distinct(root, fusion, output);
+    else if (stage == UPPERREL_ORDERED)
+        consider_top_n(root, fusion, output);
+}
+
+void upper_install_hooks(void)
+{
+    next_upper_hook = create_upper_paths_hook;
+    create_upper_paths_hook = consider_upper;
+}
