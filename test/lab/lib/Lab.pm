@@ -154,6 +154,9 @@ sub name_drives
 # The names of the drives in the guest, such as nvme0n1, in the layout's order.
 sub drive_names { return @{ $_[0]{names} } }
 
+# A drive's controller, in the guest's sysfs.
+sub controller { return "/sys/block/$_[0]{names}[ $_[1] ]/device" }
+
 # The host's file behind "driveN" or "barN".
 sub backing_file { return "$_[0]{dir}/$_[1]" }
 
@@ -169,6 +172,38 @@ sub throttle
 	my ($self, $drive, $rate) = @_;
 	my %others = map { $_ => 0 } qw(bps bps_wr iops iops_rd iops_wr);
 	return $self->monitor('block_set_io_throttle', device => "disk$drive", bps_rd => int $rate, %others);
+}
+
+sub throttle_all
+{
+	my ($self, $rate) = @_;
+	$self->throttle($_, $rate) for keys @{ $self->{layout}{drives} };
+	return;
+}
+
+# Starts a script in the background, and returns once the volume's drives, slowed almost to a stop,
+# have some of its commands in flight. Its process is in /run/reader.
+sub hold_reads_of
+{
+	my ($self, $script) = @_;
+	$self->throttle_all(8 << 10);
+	$self->run("rm -f /run/result; ($script) &>/run/result & echo \$! >/run/reader");
+	return $self->wait_until(qq(penstock register --status --json $MOUNT | grep '"in_flight":[1-9]'));
+}
+
+# Lets that script finish, and returns its output.
+sub release_reads
+{
+	my ($self) = @_;
+	$self->throttle_all(0);
+	$self->wait_for_exit('/run/reader');
+	return $self->run('cat /run/result');
+}
+
+sub wait_for_exit
+{
+	my ($self, $pid_file) = @_;
+	return $self->wait_until("[[ ! -e /proc/\$(<$pid_file) ]]");
 }
 
 # Makes one 512-byte sector of a drive unreadable, or with no sector mends it.
@@ -213,6 +248,14 @@ sub make_volume
 	$self->run("mount -n -o ${\ ($options{mount} // 'defaults')} $device $MOUNT; chmod 1777 $MOUNT");
 	$self->run("penstock register $MOUNT") if $options{register} // 1;
 	return;
+}
+
+sub remount
+{
+	my ($self, $options) = @_;
+	my $device = $self->run("findmnt -no SOURCE $MOUNT");
+	$self->wait_until("umount -n $MOUNT");
+	return $self->run("mount -n -o $options $device $MOUNT");
 }
 
 # Undoes make_volume and make_array.

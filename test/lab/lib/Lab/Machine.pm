@@ -109,13 +109,16 @@ sub command
 	my ($layout, $dir, $log) = @_;
 	my $kernel = "$ENV{LAB_DIR}/kernels/$layout->{kernel}";
 	my $parameters = join ' ', 'console=ttyS0 loglevel=5 panic=-1 mitigations=off no_timer_check',
+	  'nvme_core.io_timeout=900',
 	  'intel_iommu=' . ($layout->{iommu} ? 'on' : 'off'), "LAB_KERNEL=$layout->{kernel}",
 	  (map { "$_=$ENV{$_}" } qw(LAB_DIR LAB_SERVER_BIN)), $layout->{append};
 
 	-d $kernel or die "kernel $layout->{kernel} is not in this lab";
-	# Always software emulation, so that every host runs the same machine.
+	# Always software emulation, so that every host runs the same machine. With a thread for each CPU,
+	# QEMU 7.2 can go on running code that the kernel has patched, and the guest locks up.
 	return (
-		qw(qemu-system-x86_64 -accel tcg -M q35 -nodefaults -nic none),
+		qw(qemu-system-x86_64 -M q35 -nodefaults -nic none),
+		-accel => 'tcg,thread=single',
 		-cpu => 'max,-avx,-avx2,-la57',    # these are slow to emulate
 		qw(-display none -no-reboot -global ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off),
 		$layout->{iommu} ? (-device => 'intel-iommu,intremap=on') : (),

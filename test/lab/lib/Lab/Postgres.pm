@@ -5,6 +5,7 @@ use strict;
 use warnings;
 
 use Digest::MD5 'md5_hex';
+use Fcntl 'LOCK_EX';
 use JSON::PP;
 
 use Lab;
@@ -24,6 +25,15 @@ sub sales_table
 		  FROM generate_series(1, $mb * 128 * 2) n;);
 }
 
+# Tests run side by side, and share clusters. The lock lasts as long as what this returns.
+sub lock_cluster
+{
+	my ($dir) = @_;
+	open(my $lock, '>', "$dir.lock") or die "$dir.lock: $!";
+	flock($lock, LOCK_EX) or die "$dir.lock: $!";
+	return $lock;
+}
+
 sub single_user
 {
 	my ($dir, @statements) = @_;
@@ -39,6 +49,7 @@ sub prepare
 {
 	my ($sql) = @_;
 	my $dir = "$ENV{LAB_DIR}/clusters/" . md5_hex($sql);
+	my $lock = lock_cluster($dir);
 	return $dir if -f "$dir.tar";
 
 	system("$as_user initdb -D $dir -U postgres -A trust -E UTF8 --no-locale -k -N --wal-segsize 1 >/dev/null") == 0
@@ -145,6 +156,7 @@ sub stock_answer
 {
 	my ($self, $query) = @_;
 	my $file = "$self->{origin}.answer";
+	my $lock = lock_cluster($self->{origin});
 
 	single_user($self->{origin}, "COPY ($query) TO '$file' (DELIMITER '|')");
 	open(my $answer, '<', $file) or die "$file: $!";
