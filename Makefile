@@ -111,23 +111,24 @@ uninstall: uninstall-programs
 uninstall-programs:
 	rm -f '$(DESTDIR)$(pkglibdir)/penstock-engine' '$(DESTDIR)$(bindir)/penstock'
 
-# The kernel module. Kbuild writes beside its sources, so it gets a copy of them.
+# The kernel module. Kbuild writes beside its sources, so it gets a copy of them, and it must see none
+# of PostgreSQL's variables.
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 UDEV_RULES_DIR ?= /etc/udev/rules.d
-# None of PostgreSQL's variables, nor those given to this make, may reach the kernel's.
-kbuild = env -i PATH='$(PATH)' make -C '$(KDIR)' M='$(CURDIR)/obj/kmod'
+kernel_release = $(shell cut -s -d'"' -f2 '$(KDIR)/include/generated/utsrelease.h')
 
 .PHONY: kmod install-kmod install-udev-rules
 kmod:
 	@test -d '$(KDIR)' || { echo "There are no kernel headers in $(KDIR): install them, or set KDIR." >&2; exit 1; }
 	@mkdir -p obj/kmod
 	cp -pu $(top)/kmod/Kbuild $(top)/kmod/*.[ch] obj/kmod
-	$(kbuild) modules
+	env -i PATH='$(PATH)' make -C '$(KDIR)' M='$(CURDIR)/obj/kmod' modules
 
 install-kmod: kmod install-udev-rules
-	$(kbuild) INSTALL_MOD_PATH='$(DESTDIR)' modules_install
-	$(if $(DESTDIR),,depmod -a)
+	$(MKDIR_P) '$(DESTDIR)/lib/modules/$(kernel_release)/extra'
+	$(INSTALL_DATA) obj/kmod/penstock.ko '$(DESTDIR)/lib/modules/$(kernel_release)/extra/'
+	$(if $(DESTDIR),,depmod '$(kernel_release)')
 
 install-udev-rules:
 	$(MKDIR_P) '$(DESTDIR)$(UDEV_RULES_DIR)'

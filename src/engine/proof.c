@@ -20,8 +20,8 @@
 
 struct verdict {
     dev_t volume;
-    enum ps_device device;
     uint64_t registration;
+    enum ps_device device;
     uint32_t unproven; /* a bit for each member */
     unsigned failed_trials;
     int logged_error;

@@ -108,7 +108,8 @@ $server->resume;
 
 # Free space fills the middle of a page, so punching it out changes no byte.
 $lab->run("fallocate --punch-hole --offset $_ --length 1K $file") for map { $_ * 8192 + 2048 } 5, 300, 301;
-scans_rightly('three pages with holes', $P2P, p2p => $blocks - 3, shared_buffers => 3);
+$blocks -= 3;
+scans_rightly('three pages with holes', $P2P, p2p => $blocks, shared_buffers => 3);
 
 my ($device, $lba) = split /\|/, $server->sql("SELECT device, lba FROM penstock.block_map('sales') OFFSET 50 LIMIT 1");
 my ($broken) = grep { ($lab->drive_names)[$_] eq $device } 0 .. 2;
