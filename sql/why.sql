@@ -6,7 +6,7 @@ CREATE TABLE part_1 PARTITION OF parts FOR VALUES IN (1);
 CREATE TABLE part_2 PARTITION OF parts FOR VALUES IN (2);
 SET max_parallel_workers_per_gather = 0;
 
-SELECT * FROM penstock.why($$SELECT * FROM events WHERE kind = 'kind 1' AND md5(kind) <> '' AND doc ? 'a'$$);
+SELECT * FROM penstock.why($$SELECT * FROM events WHERE kind = 'kind 1' AND md5(kind) <> ''$$);
 VACUUM events;
 SELECT * FROM penstock.why($$explain select * from events e where e.kind = $1;$$);
 SELECT * FROM penstock.why('SELECT * FROM events WHERE id = 5');

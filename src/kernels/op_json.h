@@ -282,28 +282,29 @@ PS_FN struct value next_pair(const struct containment *level, struct containment
     if (child.state)
         return int_if(child.state == PS_NULL, false);
     pair->have = json_child(level->have, (uint64_t)child.bits);
-    pair->wanted = pair->candidate = 0;
     return int_value(true);
 }
 
 /* A depth-first search with its own stack, since a GPU thread's is small. */
 PS_FN struct value json_contains(struct json have, struct json want)
 {
-    struct containment stack[MAX_JSON_DEPTH + 1] = {{have, want, 0, 0}};
+    struct containment root = {have, want, 0, 0};
+    struct containment stack[MAX_JSON_DEPTH + 1];
     int32_t depth = 0;
 
+    stack[0] = root;
     for (int32_t steps = 0; steps < MAX_JSON_STEPS && depth < MAX_JSON_DEPTH; steps++) {
-        struct containment *pair = &stack[depth + 1];
+        struct containment pair = root;
         bool complete = stack[depth].wanted == json_count(stack[depth].want);
-        struct value more = complete ? int_value(false) : next_pair(&stack[depth], pair);
+        struct value more = complete ? int_value(false) : next_pair(&stack[depth], &pair);
         struct value found = int_if(!more.state, complete);
 
-        if (more.bits && json_same_shape(pair->have, pair->want)) {
-            depth++;
+        if (more.bits && json_same_shape(pair.have, pair.want)) {
+            stack[++depth] = pair;
             continue;
         }
         if (more.bits)
-            found = json_scalars_equal(pair->have, pair->want);
+            found = json_scalars_equal(pair.have, pair.want);
         else
             depth--;
         if (found.state || depth < 0)

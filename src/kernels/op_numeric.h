@@ -299,7 +299,7 @@ PS_FN int64_t leading_digit(struct value decimal, int32_t *weight)
 {
     int32_t padding = -decimal.aux & 3;
     uint64_t digits = (uint64_t)magnitude_of(decimal.bits);
-    uint64_t last = (uint64_t)powers_of_ten[4 - padding];
+    uint64_t last = padding == 0 ? 10000 : padding == 1 ? 1000 : padding == 2 ? 100 : 10;
 
     *weight = digits == 0 ? 0 : -(decimal.aux + padding) / 4;
     if (digits < last)

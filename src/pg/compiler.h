@@ -45,7 +45,7 @@ bool is_constant(const Expr *expression);
 const Const *constant_value(const Compiler *compiler, const Expr *constant); /* NULL if unknown */
 
 /* compile_call.c. A Call has no function if the compiler has refused it. */
-Call find_call(Compiler *compiler, Oid function, Oid collation, List *arguments);
+Call find_call(Compiler *compiler, Oid oid, Oid collation, List *arguments);
 Call call_in(Expr *expression); /* or if the expression is anything else; it does not refuse */
 bool is_call_of(Expr *expression, uint8 opcode);
 void compile_call(Compiler *compiler, const Call *call, int dst);
