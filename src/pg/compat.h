@@ -5,12 +5,16 @@
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "catalog/pg_class.h"
 #include "commands/explain.h"
 #include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/pathnodes.h"
 #include "nodes/tidbitmap.h"
 #include "pgstat.h"
 #include "storage/buf_internals.h"
 #include "storage/bufmgr.h"
+#include "utils/acl.h"
 #include "utils/datetime.h"
 #include "utils/pg_locale.h"
 #include "utils/rel.h"
@@ -174,6 +178,24 @@ static inline uint32 compat_engine_wait_event(void)
     return event;
 #else
     return PG_WAIT_EXTENSION;
+#endif
+}
+
+static inline List *compat_group_clause(const PlannerInfo *root)
+{
+#if PG_VERSION_NUM >= 160000
+    return root->processed_groupClause;
+#else
+    return root->parse->groupClause;
+#endif
+}
+
+static inline bool compat_owns_relation(Oid relation)
+{
+#if PG_VERSION_NUM >= 160000
+    return object_ownercheck(RelationRelationId, relation, GetUserId());
+#else
+    return pg_class_ownercheck(relation, GetUserId());
 #endif
 }
 

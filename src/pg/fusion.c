@@ -7,6 +7,7 @@
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "utils/hsearch.h"
+#include "utils/memutils.h"
 
 #include "pg/compile.h"
 #include "pg/cost.h"

@@ -18,7 +18,6 @@
 #include "utils/memutils.h"
 
 #include "pg/compat.h"
-#include "pg/compat_plan.h"
 #include "pg/compile.h"
 #include "pg/settings.h"
 #include "pg/shared.h"

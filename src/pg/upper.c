@@ -16,7 +16,6 @@
 
 #include "pg/aggregate.h"
 #include "pg/compat.h"
-#include "pg/compat_plan.h"
 #include "pg/settings.h"
 #include "pg/upper.h"
 
