@@ -1,3 +1,5 @@
+-- A constant that is learnt late spares only the chunks that have not been sent.
+SET penstock.chunk_size = '16kB';
 CREATE TABLE readings (n int, day date, tag varchar COLLATE "C", gap int, noise int, pad char(100) DEFAULT '')
 WITH (autovacuum_enabled = off);
 INSERT INTO readings

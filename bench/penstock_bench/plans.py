@@ -94,6 +94,17 @@ def check_offloaded(plan: Plan, table: str, all_visible_blocks: int) -> None:
         raise BenchmarkError(f"{table} has {all_visible_blocks} all-visible blocks, but: {blocks}")
 
 
+def _stays_in_engine(child: Plan) -> bool:
+    return "Custom Plan Provider" in child and "Relation Name" in child and "Filter" not in child
+
+
+def _tables_in_engine(node: Plan) -> list[str]:
+    """A node's own table, and those of the inner sides that the engine built from scans."""
+    built = [child for child in node.get("Plans", []) if _stays_in_engine(child)]
+    return [_table(scan) for scan in [node, *built]]
+
+
 def check_fused(plan: Plan, table: str) -> None:
-    if not any(_aggregates(node) and _table(node) == table for node in _penstock_nodes(plan)):
+    nodes = _penstock_nodes(plan)
+    if not any(_aggregates(node) and table in _tables_in_engine(node) for node in nodes):
         raise BenchmarkError(f"no PenstockAgg over {table}")

@@ -73,25 +73,41 @@ PS_FN void filter_by_truth(struct batch *batch, uint32_t reg)
     keep_lanes(batch, outcomes);
 }
 
+struct bounds {
+    int64_t low;
+    int64_t high;
+    int32_t scale;
+    bool scaled;
+    bool keep_nulls;
+};
+
+PS_FN struct bounds bounds_of(const struct ps_program *program, struct ps_instruction range)
+{
+    const struct ps_constant *constants = &PS_CONSTANTS(program)[range.imm];
+    struct bounds bounds = {constants[0].bits, constants[1].bits, constants[0].aux,
+                            constants[0].value_class == PS_DECIMAL, range.count != 0};
+    return bounds;
+}
+
 /* A decimal is compared by its mantissa, so it must have the scale of the bounds. */
+PS_FN uint8_t range_outcome(struct bounds bounds, struct value value)
+{
+    bool valid = value.state == PS_VALID;
+    bool inside = (value.bits >= bounds.low) & (value.bits <= bounds.high);
+    bool doubt = bounds.scaled & valid & (value.aux != bounds.scale);
+
+    return outcome_of((uint8_t)(value.state | doubt * PS_UNDECIDED),
+                      (valid & inside) | (!valid & bounds.keep_nulls));
+}
+
 PS_FN void filter_by_range(struct batch *batch, struct ps_instruction step)
 {
-    struct ps_constant low = PS_CONSTANTS(batch->program)[step.imm];
-    int64_t high = PS_CONSTANTS(batch->program)[step.imm + 1].bits;
-    bool scaled = low.value_class == PS_DECIMAL;
-    bool keep_nulls = step.count;
+    struct bounds bounds = bounds_of(batch->program, step);
     uint32_t count = batch->count;
     uint8_t outcomes[PS_LANES];
 
-    FOR_LANES(lane, count) {
-        struct value value = batch_get(batch, step.args[0], lane);
-        bool valid = value.state == PS_VALID;
-        bool inside = (value.bits >= low.bits) & (value.bits <= high);
-        bool doubt = scaled & valid & (value.aux != low.aux);
-
-        outcomes[lane] = outcome_of((uint8_t)(value.state | doubt * PS_UNDECIDED),
-                                    (valid & inside) | (!valid & keep_nulls));
-    }
+    FOR_LANES(lane, count)
+        outcomes[lane] = range_outcome(bounds, batch_get(batch, step.args[0], lane));
     keep_lanes(batch, outcomes);
 }
 

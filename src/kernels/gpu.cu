@@ -185,12 +185,13 @@ PS_FN struct ps_page_result scan_page(struct batch *batch, struct scan_job *job,
     return result;
 }
 
-#define KERNEL(name)                                                              \
-    extern "C" __global__ void __launch_bounds__(GPU_BLOCK_THREADS, 4)            \
-        name(const struct ps_program *__restrict__ program, struct scan_job *job, \
+#define KERNEL(name, blocks_per_multiprocessor)                                                \
+    extern "C" __global__ void __launch_bounds__(GPU_BLOCK_THREADS, blocks_per_multiprocessor) \
+        name(const struct ps_program *__restrict__ program, struct scan_job *job,              \
              const uint8_t *__restrict__ input, uint8_t *scratch_rows, struct ps_result *result)
 
-KERNEL(scan_pages)
+/* The link, not the GPU, limits this one, so it can have all the registers that it likes. */
+KERNEL(scan_pages, 1)
 {
     uint32_t index = (blockIdx.x * blockDim.x + threadIdx.x) / GPU_WARP;
     struct registers registers;
@@ -221,7 +222,86 @@ PS_FN void judge_cached_row(struct batch *batch, const struct cached_piece *piec
         atomic_or32(&page_flags[page_of_row(piece, row) % PAGES_PER_BLOCK], PS_PAGE_MATCHES);
 }
 
-KERNEL(scan_pieces)
+/*
+ * The ranges that a program starts with are tested outside the interpreter, on several rows at once
+ * so that their loads overlap. Each warp queues the rows that are left, and interprets 32 at a
+ * time.
+ */
+#define SIEVE_ROWS 4
+#define QUEUE_ROWS (2 * GPU_WARP)
+
+struct sieve {
+    uint32_t *queue; /* the warp's */
+    uint32_t queued;
+};
+
+PS_FN bool starts_range(const struct ps_program *program, uint32_t at)
+{
+    const struct ps_instruction *steps = PS_INSTRUCTIONS(program) + at;
+
+    return at + 1 < program->instruction_count && steps[0].opcode == PS_OP_COLUMN &&
+           steps[1].opcode == PS_OP_RANGE && steps[1].args[0] == steps[0].dst;
+}
+
+/* Of the rows `first` + i * GPU_BLOCK_THREADS, bit i is set for those that may pass. */
+PS_FN uint32_t sieve_rows(const struct ps_program *program, const struct cached_piece *piece,
+                          uint32_t first, uint32_t end)
+{
+    const struct ps_instruction *steps = PS_INSTRUCTIONS(program);
+    uint32_t alive = 0;
+
+    for (uint32_t i = 0; i < SIEVE_ROWS; i++)
+        alive |= (uint32_t)(first + i * GPU_BLOCK_THREADS < end) << i;
+    for (uint32_t at = 0; starts_range(program, at); at += 2) {
+        struct cached_column column = piece_columns(piece)[steps[at].slot];
+        struct bounds bounds = bounds_of(program, steps[at + 1]);
+        struct value values[SIEVE_ROWS];
+
+        column.strings = 0;
+        for (uint32_t i = 0; i < SIEVE_ROWS; i++)
+            values[i] = cached_value(&column, min32(first + i * GPU_BLOCK_THREADS, end - 1));
+        for (uint32_t i = 0; i < SIEVE_ROWS; i++)
+            alive &= ~((uint32_t)(range_outcome(bounds, values[i]) == ROW_REMOVED) << i);
+    }
+    return alive;
+}
+
+PS_FN void enqueue(struct sieve *sieve, bool alive, uint32_t row)
+{
+    uint32_t lanes = __ballot_sync(WHOLE_WARP, alive);
+
+    if (alive)
+        sieve->queue[sieve->queued + __popc(lanes & ((1u << warp_lane()) - 1))] = row;
+    sieve->queued += __popc(lanes);
+    __syncwarp();
+}
+
+PS_FN void judge_cached_rows(struct batch *batch, const struct cached_piece *piece, uint32_t first,
+                             uint32_t end, uint32_t *page_flags)
+{
+    __shared__ uint32_t queues[GPU_WARPS_PER_BLOCK][QUEUE_ROWS];
+    struct sieve sieve = {queues[threadIdx.x / GPU_WARP], 0};
+    uint32_t alive = 0;
+
+    for (uint32_t turn = 0; first < end || sieve.queued > 0; turn++) {
+        if (first < end) {
+            if (turn % SIEVE_ROWS == 0)
+                alive = sieve_rows(batch->program, piece, first + threadIdx.x, end);
+            enqueue(&sieve, alive >> turn % SIEVE_ROWS & 1, first + threadIdx.x);
+            first += GPU_BLOCK_THREADS;
+        }
+        if (sieve.queued < GPU_WARP && first < end)
+            continue;
+
+        uint32_t count = min32(sieve.queued, GPU_WARP);
+        sieve.queued -= count;
+        if (warp_lane() < count)
+            judge_cached_row(batch, piece, sieve.queue[sieve.queued + warp_lane()], page_flags);
+        __syncwarp();
+    }
+}
+
+KERNEL(scan_pieces, 4)
 {
     __shared__ uint32_t page_flags[PAGES_PER_BLOCK];
     const struct cached_piece *piece =
@@ -229,7 +309,6 @@ KERNEL(scan_pieces)
                                                   CACHED_PIECE_BYTES(job->column_count));
     uint32_t first_page = blockIdx.x % GPU_BLOCKS_PER_PIECE * PAGES_PER_BLOCK;
     const uint32_t *page_rows = cached_offsets(&piece->items) + first_page;
-    uint32_t end = page_rows[PAGES_PER_BLOCK];
     struct registers registers;
     struct batch batch;
 
@@ -237,18 +316,14 @@ KERNEL(scan_pieces)
     if (threadIdx.x < PAGES_PER_BLOCK)
         page_flags[threadIdx.x] = page_rows[threadIdx.x + 1] - page_rows[threadIdx.x];
     start_block(&batch, &registers, program, job);
-    for (uint32_t first = page_rows[0]; first < end; first += GPU_BLOCK_THREADS) {
-        if (first + threadIdx.x < end)
-            judge_cached_row(&batch, piece, first + threadIdx.x, page_flags);
-        __syncwarp();
-    }
+    judge_cached_rows(&batch, piece, page_rows[0], page_rows[PAGES_PER_BLOCK], page_flags);
     finish_block(&batch, JOB_OUTPUT(result));
     if (!program->sink.kind && threadIdx.x < PAGES_PER_BLOCK)
         JOB_OUTPUT(result)->pages[piece->number][first_page + threadIdx.x] =
             (uint16_t)page_flags[threadIdx.x];
 }
 
-KERNEL(index_records)
+KERNEL(index_records, 4)
 {
     uint32_t index = blockIdx.x * blockDim.x + threadIdx.x;
 

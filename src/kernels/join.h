@@ -17,19 +17,38 @@
 #define MAX_CHAIN 4096
 #define CHAIN_TOO_LONG UINT32_MAX
 
-/* The hash of the first registers. `states` collects theirs. */
-PS_FN uint32_t hash_registers(const struct batch *batch, uint32_t lane, const uint8_t *classes,
-                              uint32_t count, uint8_t *states)
+PS_FN void hash_register(const struct batch *batch, uint32_t reg, int value_class, uint64_t *hashes,
+                         uint8_t *states)
 {
-    uint64_t hash = 0;
+    uint32_t count = batch->count;
 
-    for (uint32_t i = 0; i < count; i++) {
-        struct value value = batch_get(batch, i, lane);
+    FOR_LANES(lane, count) {
+        struct value value = batch_get(batch, reg, lane);
 
-        *states |= value.state;
-        hash = hash_form(hash, cell_form(value, classes[i]), classes[i]);
+        states[lane] |= value.state;
+        hashes[lane] = hash_form(hashes[lane], cell_form(value, value_class), value_class);
     }
-    return hash_finish(hash);
+}
+
+/* Each lane's hash of the first registers, and the union of their states. */
+PS_FN void hash_registers(const struct batch *batch, const uint8_t *classes, uint32_t key_count,
+                          uint32_t *hashes, uint8_t *states)
+{
+    uint32_t count = batch->count;
+    uint64_t partial[PS_LANES];
+
+    FOR_LANES(lane, count) {
+        partial[lane] = 0;
+        states[lane] = PS_VALID;
+    }
+    for (uint32_t reg = 0; reg < key_count; reg++) {
+        if (is_string_class(classes[reg]))
+            hash_register(batch, reg, PS_BYTES, partial, states);
+        else
+            hash_register(batch, reg, PS_INT, partial, states);
+    }
+    FOR_LANES(lane, count)
+        hashes[lane] = hash_finish(partial[lane]);
 }
 
 PS_FN bool record_holds_registers(const struct batch *batch, uint32_t lane,
@@ -86,29 +105,40 @@ PS_FN uint8_t probe_lane(struct batch *batch, uint32_t lane, uint32_t level, uin
     return *match || join->kind == PS_JOIN_LEFT || join->kind == PS_JOIN_ANTI;
 }
 
-/* In three loops, so that a CPU waits for many buckets, and then many records, at once. */
+/*
+ * In several loops, so that a CPU waits for many buckets, and then many records, at once. Where a
+ * row needs a match, an empty bucket settles it without a branch.
+ */
 PS_FN void probe(struct batch *batch, uint32_t level)
 {
     const struct ps_join *join = &batch->program->joins[level];
     const struct table *table = &batch->job->joins[level];
-    uint32_t count = batch->count;
+    const uint32_t *buckets = table->buckets;
+    uint32_t mask = table->bucket_mask;
+    bool needs_match = join->kind == PS_JOIN_INNER || join->kind == PS_JOIN_SEMI;
+    uint32_t count = lane_count(batch);
     uint32_t hashes[PS_LANES];
     uint32_t heads[PS_LANES];
+    uint16_t open[PS_LANES];
+    uint32_t open_count = 0;
     uint8_t outcomes[PS_LANES];
 
-    FOR_LANES(lane, count) {
-        outcomes[lane] = PS_VALID;
-        hashes[lane] =
-            hash_registers(batch, lane, join->key_classes, join->key_count, &outcomes[lane]);
+    hash_registers(batch, join->key_classes, join->key_count, hashes, outcomes);
+    for (uint32_t lane = 0; lane < count; lane++) {
+        uint8_t state = outcomes[lane];
+
+        heads[lane] = buckets[hashes[lane] & mask] & -(uint32_t)(state == PS_VALID);
+        outcomes[lane] = outcome_of(state, false);
+        open[open_count] = (uint16_t)lane;
+        open_count += (state < PS_UNDECIDED) & ((heads[lane] != 0) | !needs_match);
     }
-    FOR_LANES(lane, count) {
-        heads[lane] = outcomes[lane] ? 0 : table->buckets[hashes[lane] & table->bucket_mask];
-        PREFETCH(record_at(table, heads[lane] ? heads[lane] : 1));
+    for (uint32_t i = 0; PS_LANES > 1 && i < open_count; i++)
+        PREFETCH(record_at(table, heads[open[i]] + !heads[open[i]]));
+    for (uint32_t i = 0; i < open_count; i++) {
+        uint32_t lane = PS_LANES == 1 ? 0 : open[i];
+
+        outcomes[lane] = probe_lane(batch, lane, level, hashes[lane], heads[lane]);
     }
-    FOR_LANES(lane, count)
-        outcomes[lane] = outcomes[lane] & PS_UNDECIDED
-                             ? (uint8_t)ROW_UNDECIDED
-                             : probe_lane(batch, lane, level, hashes[lane], heads[lane]);
     keep_lanes(batch, outcomes);
 }
 

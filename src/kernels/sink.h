@@ -175,6 +175,34 @@ PS_FN void accumulate_lanes(const struct batch *batch, struct ps_accumulator acc
     }
 }
 
+/* With few groups, a CPU does better to sum each in vector registers than to update memory. */
+#define FEW_GROUPS 6
+
+PS_FN void accumulate_by_group(const struct batch *batch, struct ps_accumulator accumulator,
+                               const uint32_t *groups, uint32_t group_count, uint32_t kind)
+{
+    struct totals totals = totals_of(batch, accumulator);
+    uint32_t count = lane_count(batch);
+
+    totals.kind = kind;
+    for (uint32_t group = 1; group <= group_count; group++) {
+        uint64_t low = 0;
+        int64_t high = 0;
+
+        for (uint32_t lane = 0; lane < count; lane++) {
+            struct value value = batch_get(batch, accumulator.reg, lane);
+            int64_t number = kind == PS_COUNT ? 1 : value.bits;
+
+            number &= -(int64_t)((groups[lane] == group) & (value.state == PS_VALID));
+            low += (uint32_t)number;
+            high += number >> 32;
+        }
+        add_word(&totals, group, 0, low);
+        if (kind == PS_SUM_INT)
+            add_word(&totals, group, 1, (uint64_t)high);
+    }
+}
+
 PS_FN uint32_t string_bytes_of(const struct batch *batch, uint32_t lane)
 {
     const struct ps_sink *sink = &batch->program->sink;
@@ -277,7 +305,7 @@ PS_FN void find_groups(const struct batch *batch, const uint8_t *outcomes, uint3
     const struct ps_sink *sink = &batch->program->sink;
     const struct table *table = &batch->job->sink;
     uint32_t count = lane_count(batch);
-    uint8_t states = 0;
+    uint8_t states[PS_LANES];
 
     /* A table with no cells is made with its one record. */
     if (sink->cell_count == 0) {
@@ -285,10 +313,9 @@ PS_FN void find_groups(const struct batch *batch, const uint8_t *outcomes, uint3
             groups[lane] = outcomes[lane] == ROW_PASSED;
         return;
     }
-    for (uint32_t lane = 0; lane < count; lane++) {
-        groups[lane] = hash_registers(batch, lane, sink->classes, sink->cell_count, &states);
+    hash_registers(batch, sink->classes, sink->cell_count, groups, states);
+    for (uint32_t lane = 0; lane < count; lane++)
         PREFETCH(&table->buckets[groups[lane] & table->bucket_mask]);
-    }
     for (uint32_t lane = 0; lane < count; lane++)
         groups[lane] = outcomes[lane] == ROW_PASSED ? find_group(batch, lane, groups[lane]) : 0;
 }
@@ -297,12 +324,21 @@ PS_FN void group_lanes(const struct batch *batch, const uint8_t *outcomes)
 {
     const struct ps_sink *sink = &batch->program->sink;
     uint32_t groups[PS_LANES];
+    uint32_t last_group = 0;
 
     find_groups(batch, outcomes, groups);
+    for (uint32_t lane = 0; lane < lane_count(batch); lane++)
+        last_group = groups[lane] > last_group ? groups[lane] : last_group;
+
+    bool few = PS_LANES > 1 && last_group <= FEW_GROUPS;
     for (uint32_t i = 0; i < sink->accumulator_count; i++) {
         struct ps_accumulator accumulator = sink->accumulators[i];
 
-        if (accumulator.kind == PS_COUNT)
+        if (few && accumulator.kind == PS_COUNT)
+            accumulate_by_group(batch, accumulator, groups, last_group, PS_COUNT);
+        else if (few && accumulator.kind == PS_SUM_INT)
+            accumulate_by_group(batch, accumulator, groups, last_group, PS_SUM_INT);
+        else if (accumulator.kind == PS_COUNT)
             accumulate_lanes(batch, accumulator, groups, PS_COUNT);
         else if (accumulator.kind == PS_SUM_INT)
             accumulate_lanes(batch, accumulator, groups, PS_SUM_INT);

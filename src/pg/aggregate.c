@@ -62,6 +62,7 @@ struct Aggregate {
     SumWords squares;
     Operand key; /* of an extreme */
     bool is_greatest;
+    bool is_sum;
 };
 
 static bool look_up(const Aggref *call, Oid *transition, Oid *sort_operator)
@@ -193,6 +194,8 @@ Aggregate *aggregate_create(Sink *sink, const Aggref *call, const List *siblings
         return NULL;
     aggregate->length = argument ? get_typlen(exprType((Node *)argument)) : 0;
     aggregate->squares.word = -1;
+    aggregate->is_sum = call->aggfnoid == F_SUM_INT2 || call->aggfnoid == F_SUM_INT4 ||
+                        call->aggfnoid == F_SUM_INT8 || call->aggfnoid == F_SUM_NUMERIC;
     if (OidIsValid(sort_operator))
         return add_extreme(aggregate, sink, only_if(call->aggfilter, argument), sort_operator)
                    ? aggregate
@@ -290,4 +293,19 @@ Datum aggregate_state(const Aggregate *aggregate, const uint64 *words, bool *is_
     if (aggregate->squares.word >= 0)
         sums[1] = exact_sum(words, aggregate->squares);
     return serial_state(count, sums, aggregate->squares.word >= 0 ? 2 : 1, form == STATE_NUMERIC);
+}
+
+bool aggregate_rank(const Aggregate *aggregate, const uint64 *words, int64 *rank)
+{
+    const uint64 *sum = words + aggregate->sum.word;
+
+    *rank = (int64)words[aggregate->count];
+    if (aggregate->form == STATE_COUNT)
+        return true;
+    if (*rank == 0 || !aggregate->is_sum || aggregate->sum.scale < 0)
+        return false;
+
+    int128 total = sum[0] + (int128)(int64)sum[1] * (INT64CONST(1) << 32);
+    *rank = (int64)Max(Min(total, PG_INT64_MAX), PG_INT64_MIN);
+    return true;
 }

@@ -15,6 +15,9 @@ Aggregate *aggregate_create(Sink *sink, const Aggref *call, const List *siblings
 
 Datum aggregate_state(const Aggregate *aggregate, const uint64 *words, bool *is_null);
 
+/* An integer that never orders against the final value. False if that is NULL, or there is none. */
+bool aggregate_rank(const Aggregate *aggregate, const uint64 *words, int64 *rank);
+
 /* Whether duplicate input rows make no difference to it. */
 bool aggregate_ignores_duplicates(const Aggref *call);
 

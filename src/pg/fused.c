@@ -1,9 +1,9 @@
 #include "pg/fused.h"
 
 #include "executor/executor.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "pg/best.h"
 #include "pg/explain.h"
 #include "pg/inner.h"
 #include "pg/settings.h"
@@ -28,8 +28,7 @@ typedef struct Fused {
     Pass *pass;
     Harvest harvest;
     uint32 next_record;
-    int64 *best_keys;
-    int best_count;
+    Best *best; /* NULL without a limit */
 } Fused;
 
 static int field(const CustomScanState *node, FusedField which)
@@ -113,7 +112,7 @@ static void start_stock_plan(Fused *fused)
 static void start(Fused *fused)
 {
     const Plan *plan = fused->node.ss.ps.plan;
-    Forecast forecast = {plan->plan_rows, plan->plan_rows * fused->stock->plan->plan_width,
+    Forecast forecast = {plan->plan_rows, fused->stock->plan->plan_width,
                          field(&fused->node, FUSED_MAY_STOP_EARLY)};
 
     if (!fused->pipeline) {
@@ -124,11 +123,12 @@ static void start(Fused *fused)
                                                "penstock pipeline", ALLOCSET_DEFAULT_SIZES);
     fused->workspace = (Workspace){.budget = (int64)penstock_settings.query_kilobytes * 1024};
     fused->threshold.is_known = false;
-    fused->best_keys = MemoryContextAlloc(fused->run_context, sizeof(int64));
-    fused->best_count = 0;
 
     MemoryContext caller = MemoryContextSwitchTo(fused->run_context);
     fused->workspace.link = link_open();
+    if (field(&fused->node, FUSED_LIMIT) > 0)
+        fused->best = best_create(&fused->threshold, field(&fused->node, FUSED_LIMIT),
+                                  field(&fused->node, FUSED_SORT_COLUMN));
     fused->pass = pass_begin(fused->pipeline, &fused->workspace, forecast);
     MemoryContextSwitchTo(caller);
 
@@ -141,37 +141,6 @@ static void start(Fused *fused)
     }
 }
 
-static int compare_keys(const void *a, const void *b)
-{
-    return (*(const int64 *)a > *(const int64 *)b) - (*(const int64 *)a < *(const int64 *)b);
-}
-
-/* A top-N's records start with their key. Once N are known, no worse row can be in the result. */
-static void tighten_threshold(Fused *fused)
-{
-    const Harvest *harvest = &fused->harvest;
-    int limit = field(&fused->node, FUSED_LIMIT);
-    bool descending = device_function(get_opcode(fused->threshold.sort_operator))->imm == PS_GT;
-    int64 flip = descending ? -1 : 0; /* so that less is better */
-
-    fused->best_keys =
-        repalloc(fused->best_keys, ((Size)fused->best_count + harvest->count + 1) * sizeof(int64));
-    for (uint32 i = 0; i < harvest->count; i++) {
-        const struct ps_cell *key =
-            (const struct ps_cell *)(harvest->records + (Size)i * harvest->record_bytes +
-                                     sizeof(struct ps_record));
-
-        if (key->state == PS_VALID)
-            fused->best_keys[fused->best_count++] = key->bits ^ flip;
-    }
-    if (fused->best_count < limit)
-        return;
-    qsort(fused->best_keys, (Size)fused->best_count, sizeof(int64), compare_keys);
-    fused->best_count = limit;
-    fused->threshold.bound = fused->best_keys[limit - 1] ^ flip;
-    fused->threshold.is_known = true;
-}
-
 static bool store_engine_row(Fused *fused, TupleTableSlot *slot)
 {
     Harvest *harvest = &fused->harvest;
@@ -180,8 +149,8 @@ static bool store_engine_row(Fused *fused, TupleTableSlot *slot)
         if (!pass_next(fused->pass, harvest))
             return false;
         fused->next_record = 0;
-        if (fused->kind == FUSED_TOP_N)
-            tighten_threshold(fused);
+        if (fused->kind == FUSED_TOP_N || (fused->best && harvest->is_everything))
+            best_thin_out(fused->best, harvest);
     }
 
     MemoryContext caller =

@@ -23,6 +23,7 @@ typedef enum FusedField {
     FUSED_LIMIT,
     FUSED_SORT_OPERATOR,
     FUSED_NULLS_FIRST,
+    FUSED_SORT_COLUMN, /* for a limit on aggregates: the one that they are sorted by, from 0 */
 } FusedField;
 
 extern const CustomScanMethods penstock_agg_methods;

@@ -160,7 +160,7 @@ Path *fusion_make_path(PlannerInfo *root, const Fusion *fusion, FusedKind kind, 
     path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
     path->custom_paths = list_make1(stock);
     path->custom_private = list_concat(list_make2_int(kind, may_stop_early),
-                                       fields ? fields : list_make3_int(0, 0, 0));
+                                       fields ? fields : list_make4_int(0, 0, 0, 0));
     path->methods = &path_methods;
     return &path->path;
 }

@@ -11,6 +11,9 @@
 
 #include "pg/compile.h"
 
+/* Room that a small table gets for the sake of its buckets: most misses should find one empty. */
+#define SPARE_RECORDS 200000
+
 typedef struct CellSource {
     ExprState *state;
     enum ps_class value_class;
@@ -94,7 +97,7 @@ static bool build_table(Stage *stage, Workspace *workspace)
     const Plan *plan = stage->inner->plan;
     Pipeline *pipeline = stage->inner_pipeline;
     Table *table = &stage->table;
-    double records = 1.5 * plan->plan_rows + 1024;
+    double records = 1.5 * plan->plan_rows + 1024 + Min(2.5 * plan->plan_rows, SPARE_RECORDS);
 
     if (workspace->join_tables + 1 == PS_MAX_TABLES ||
         (pipeline && !inner_build_tables(pipeline, workspace)))

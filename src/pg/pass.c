@@ -11,7 +11,7 @@
 #define MAX_ROUND_BLOCKS (1u << 21)
 #define MAX_ROUND_ROWS (UINT64CONST(1) << 31)
 
-#define ROUND_GROWTH 8
+#define ROUND_GROWTH 32
 #define ROUND_SHRINKAGE 4
 
 /* Rows go on to the backend after each round, so a larger table for them gains nothing. */
@@ -19,6 +19,8 @@
 
 /* Tables are sized for this many times the forecast, since overflowing costs a round. */
 #define FORECAST_MARGIN 2
+
+#define PIECE_ROWS (PS_CHUNK_PAGES * MaxHeapTuplesPerPage)
 
 struct Pass {
     Pipeline *pipeline;
@@ -41,6 +43,7 @@ struct Pass {
     double round_blocks;
     bool from_high_end;
     bool has_failed;
+    uint64 harvests;
 };
 
 static Pass *create_pass(Pipeline *pipeline, Workspace *workspace, Table *table)
@@ -79,8 +82,10 @@ static void plan_first_round(Pass *pass)
 {
     struct ps_table_shape layout = sink_layout(pass->sink, 0);
     const Forecast *forecast = &pass->forecast;
-    double records = FORECAST_MARGIN * forecast->records + 1024;
-    double string_bytes = FORECAST_MARGIN * forecast->string_bytes + 16384;
+    /* Until a top-N has a bound, which is for one piece, it takes every row. */
+    double records =
+        pass->pipeline->threshold ? PIECE_ROWS : FORECAST_MARGIN * forecast->records + 1024;
+    double string_bytes = records * forecast->width + 16384;
     double share = Min(1, (double)most_table_bytes(pass) /
                               (records * (double)PS_RECORD_BYTES(&layout) + string_bytes));
 
@@ -312,8 +317,12 @@ bool pass_next(Pass *pass, Harvest *harvest)
         bool done = run_round(pass, harvest);
 
         MemoryContextSwitchTo(caller);
-        if (done)
-            return true;
+        if (!done)
+            continue;
+        harvest->is_everything = pass->harvests++ == 0 &&
+                                 list_length(pass->pipeline->leaves) == 1 &&
+                                 pass->low >= pass->high && !leftovers_exist(pass->leaf->leftovers);
+        return true;
     }
 }
 

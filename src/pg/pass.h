@@ -21,7 +21,7 @@ typedef struct Workspace {
 /* What the planner expects of the sink. */
 typedef struct Forecast {
     double records;
-    double string_bytes;
+    int width;
     bool may_stop_early;
 } Forecast;
 
@@ -38,6 +38,7 @@ typedef struct Harvest {
     char *strings;
     uint32 count;
     uint32 record_bytes;
+    bool is_everything; /* no other round has any records, and no row is left over */
 } Harvest;
 
 /* False once every leaf is done. What is left is then in their leftovers. */

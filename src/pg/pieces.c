@@ -118,17 +118,12 @@ static struct ps_block_mask first_blocks(uint32 count)
     return mask;
 }
 
-static void remove_block(struct ps_block_mask *mask, uint32 block)
-{
-    mask->words[block / 64] &= ~(UINT64CONST(1) << block % 64);
-}
-
 static struct ps_block_mask apply_brin(const Source *source, BlockNumber first, uint32 count,
                                        struct ps_block_mask mask)
 {
     for (uint32 i = 0; source->brin && i < count; i++)
         if (!brin_filter_may_match(source->brin, first + i))
-            remove_block(&mask, i);
+            ps_mask_remove(&mask, i);
     return mask;
 }
 
@@ -188,7 +183,7 @@ static void keep_matching_pages(Source *source, const uint16 *pages, uint32 tupl
         any |= pages[i];
     for (uint32 i = 0; (any & PS_PAGE_MATCHES) && i < piece->count; i++) {
         if (pages[i] & PS_PAGE_MATCHES) {
-            remove_block(settled, i);
+            ps_mask_remove(settled, i);
             tuples -= pages[i] & ~PS_PAGE_MATCHES;
         }
     }

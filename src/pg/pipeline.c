@@ -289,7 +289,9 @@ static Sink *assemble(Assembly *assembly)
     builder_init(&assembly->builder);
     assembly->builder.header.join_count = (uint8)list_length(pipeline->stages);
     add_filters(assembly, scan, ((const CustomScan *)scan->plan)->custom_exprs);
-    add_marker(assembly, PS_OP_TALLY, 0);
+    /* With no joins, the rows that a top-N's bound removes count as the filter's. */
+    if (pipeline->stages)
+        add_marker(assembly, PS_OP_TALLY, 0);
     foreach(cell, pipeline->stages)
         add_join(assembly, lfirst(cell), foreach_current_index(cell));
 
@@ -305,6 +307,8 @@ static Sink *assemble(Assembly *assembly)
         keys = list_make1(add_threshold(assembly, pipeline->threshold, llast(columns)));
     if (assembly->failed)
         return NULL;
+    if (!pipeline->stages)
+        add_marker(assembly, PS_OP_TALLY, 0);
 
     Sink *sink = sink_create(pipeline->kind, keys, columns);
     /* Cells that a join will load must be in the class of a stored column. */

@@ -280,3 +280,14 @@ void sink_store_record(const Sink *sink, const uint8 *record, const char *string
     }
     ExecStoreVirtualTuple(slot);
 }
+
+bool sink_rank_record(const Sink *sink, const uint8 *record, int column, int64 *rank)
+{
+    const struct ps_cell *cells = (const struct ps_cell *)(record + sizeof(struct ps_record));
+
+    if (sink->format.kind == PS_SINK_GROUP)
+        return aggregate_rank(((Column *)list_nth(sink->columns, column))->aggregate,
+                              (const uint64 *)(cells + sink->format.cell_count), rank);
+    *rank = cells[0].bits;
+    return cells[0].state == PS_VALID;
+}

@@ -45,6 +45,9 @@ struct ps_table_shape sink_layout(const Sink *sink, int key_count);
 void sink_store_record(const Sink *sink, const uint8 *record, const char *strings,
                        TupleTableSlot *slot);
 
+/* A row's first cell, or the aggregate_rank() of a group's `column`. False if that is NULL. */
+bool sink_rank_record(const Sink *sink, const uint8 *record, int column, int64 *rank);
+
 /* Leaves an operand in a register, and returns its class there, or PS_NONE if it is refused. */
 enum ps_class operand_compile(const Operand *operand, Builder *builder, const Constants *constants,
                               int dst);

@@ -147,13 +147,20 @@ static int choose_sources(Stream *stream, Chunk *chunk, struct ps_request *reque
     return fd;
 }
 
+/* Bulk loads leave pages that are never initialised. They are settled here, having no rows. */
 static void copy_pages(Stream *stream, Chunk *chunk, struct ps_slot *slot)
 {
     stream->copied_in_flight -= chunk->copied;
     chunk->copied = 0;
     for (uint32 i = 0; i < chunk->piece.count; i++) {
-        if (chunk->sources[i] == PS_SOURCE_COPIED) {
-            heap_copy_visible(stream->source->heap, chunk->piece.first + i, (Page)slot->pages[i]);
+        if (chunk->sources[i] != PS_SOURCE_COPIED)
+            continue;
+        heap_copy_visible(stream->source->heap, chunk->piece.first + i, (Page)slot->pages[i]);
+        if (PageIsNew((Page)slot->pages[i])) {
+            chunk->sources[i] = PS_SOURCE_SKIPPED;
+            ps_mask_remove(&chunk->piece.to_read, i);
+            stream->source->counters->of[COUNT_BLOCKS_SHARED_BUFFERS]++;
+        } else {
             chunk->copied++;
         }
     }
@@ -185,8 +192,9 @@ static void send_chunk(Stream *stream, uint32 slot)
 
     copy_pages(stream, chunk, link_slot(source->link, slot));
     memcpy(request.sources, chunk->sources, chunk->piece.count);
+    chunk->ready = fd < 0 && ps_mask_is_empty(&chunk->piece.to_read);
 
-    bool sent = link_send(source->link, &request, fd);
+    bool sent = chunk->ready || link_send(source->link, &request, fd);
     if (fd >= 0)
         CloseTransientFile(fd);
     if (!sent)

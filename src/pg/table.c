@@ -127,15 +127,21 @@ bool table_read_leftovers(Table *table, uint32 count, Leftovers *leftovers)
 
 static void *fetch_area(Table *table, enum ps_table_area area, uint64 bytes)
 {
-    uint8 *copy = MemoryContextAllocHuge(CurrentMemoryContext, bytes);
-    bool already_here = area == PS_AREA_RECORDS && bytes <= FIRST_READ_BYTES;
     struct ps_reply reply;
 
+    if (bytes <= (area == PS_AREA_RECORDS ? FIRST_READ_BYTES : 0))
+        return area_slot(table, area);
+    if (bytes <= PS_CHUNK_BYTES)
+        return transfer(table, PS_REQUEST_READ, area, 0, (uint32)bytes, &reply)
+                   ? area_slot(table, area)
+                   : NULL;
+
+    uint8 *copy = MemoryContextAllocHuge(CurrentMemoryContext, bytes);
     for (uint64 offset = 0; offset < bytes; offset += PS_CHUNK_BYTES) {
         uint32 part = (uint32)Min(bytes - offset, PS_CHUNK_BYTES);
 
         CHECK_FOR_INTERRUPTS();
-        if (!already_here && !transfer(table, PS_REQUEST_READ, area, offset, part, &reply))
+        if (!transfer(table, PS_REQUEST_READ, area, offset, part, &reply))
             return NULL;
         memcpy(copy + offset, area_slot(table, area), part);
     }

@@ -36,7 +36,8 @@ bool table_read_leftovers(Table *table, uint32 count, Leftovers *leftovers);
 
 /*
  * Copies out what the table holds, after table_read_counters(), so that losing the engine cannot
- * cut a result short. The copy is in the current memory context.
+ * cut a result short. The copy lasts until the link's next request or the current memory
+ * context's end.
  */
 bool table_fetch(Table *table, uint8 **records, char **strings);
 

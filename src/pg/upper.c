@@ -12,6 +12,7 @@
 #include "optimizer/planner.h"
 #include "optimizer/prep.h"
 #include "optimizer/tlist.h"
+#include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
 
 #include "pg/aggregate.h"
@@ -21,16 +22,41 @@
 
 #define MAX_TOP_N 100000
 
-/* A top-N's rounds grow eightfold, so each returns about this many times N. */
-#define TOP_N_CANDIDATES 50
+/* Each of a top-N's few rounds returns up to N rows. */
+#define TOP_N_CANDIDATES 4
 
 static create_upper_paths_hook_type next_upper_hook;
 
+/*
+ * The cost of reading pages can dwarf the rest, and add_path() keeps the earlier of two paths that
+ * are within 1%. So those that cost as much before their first row make way.
+ */
 static void offer(RelOptInfo *rel, Path *path)
 {
-    if (penstock_settings.mode == MODE_FORCE)
-        rel->pathlist = NIL;
+    ListCell *cell;
+
+    foreach(cell, rel->pathlist)
+        if (penstock_settings.mode == MODE_FORCE ||
+            (((Path *)lfirst(cell))->total_cost * 1.01 > path->total_cost &&
+             ((Path *)lfirst(cell))->startup_cost * 1.01 > path->startup_cost))
+            rel->pathlist = foreach_delete_current(rel->pathlist, cell);
     add_path(rel, path);
+}
+
+/* How many rows a constant LIMIT and OFFSET take from the sort, or 0 if that is not a top-N. */
+static int top_n_count(const Query *query)
+{
+    const Const *count = (const Const *)query->limitCount;
+    const Const *offset = (const Const *)query->limitOffset;
+
+    if (!query->sortClause || !count || !IsA(count, Const) || count->constisnull ||
+        (offset && !IsA(offset, Const)))
+        return 0;
+
+    double rows =
+        (double)DatumGetInt64(count->constvalue) +
+        (offset && !offset->constisnull ? (double)Max(DatumGetInt64(offset->constvalue), 0) : 0);
+    return rows >= 1 && rows <= MAX_TOP_N ? (int)rows : 0;
 }
 
 static Path *project(PlannerInfo *root, const Fusion *fusion, PathTarget *target)
@@ -87,9 +113,54 @@ static Path *make_aggregate(PlannerInfo *root, RelOptInfo *rel, Path *input, Pat
                                    compat_group_clause(root), (List *)having, &costs, groups);
 }
 
+/* Whether values of a grouping column are equal only if the engine's cells are. */
+static bool groups_exactly(const SortGroupClause *clause, const Expr *column)
+{
+    const DeviceFunction *equal = device_function(get_opcode(clause->eqop));
+    bool is_typed_column = IsA(column, Var) && ((const Var *)column)->vartypmod >= 0;
+
+    if (equal && equal->opcode == PS_OP_EQ_BYTES)
+        return (!equal->prepare[0] || is_typed_column) &&
+               (equal->collation == COLLATION_ANY ||
+                get_collation_isdeterministic(exprCollation((const Node *)column)));
+    return equal && !equal->prepare[0] &&
+           (equal->opcode == PS_OP_CMP_INT ||
+            (equal->opcode == PS_OP_CMP_NUMERIC && IsA(column, Var) &&
+             operand_fixed_scale(column) >= 0));
+}
+
+/* For ORDER BY aggregate LIMIT n: the fields with which whole groups can be ruled out, or NIL. */
+static List *best_groups_fields(const PlannerInfo *root, const PathTarget *target,
+                                const Node *having)
+{
+    const Query *query = root->parse;
+    int limit = top_n_count(query);
+    ListCell *cell;
+
+    if (!limit || having || query->distinctClause || query->hasWindowFuncs)
+        return NIL;
+    foreach(cell, compat_group_clause(root))
+        if (!groups_exactly(lfirst(cell),
+                            (Expr *)get_sortgroupclause_expr(lfirst(cell), root->processed_tlist)))
+            return NIL;
+
+    SortGroupClause *order = linitial(query->sortClause);
+    Node *key = get_sortgroupclause_expr(order, root->processed_tlist);
+    Operand unused;
+    bool descending;
+
+    foreach(cell, target->exprs)
+        if (IsA(key, Aggref) && equal(key, lfirst(cell)) &&
+            operand_for_order(&unused, (Expr *)key, order->sortop, &descending))
+            return list_make4_int(limit, (int)order->sortop, order->nulls_first,
+                                  foreach_current_index(cell));
+    return NIL;
+}
+
 static void offer_partial_aggregation(PlannerInfo *root, const Fusion *fusion, RelOptInfo *rel,
                                       PathTarget *target, Node *having, double groups)
 {
+    List *fields = best_groups_fields(root, target, having);
     ListCell *cell;
 
     foreach(cell, target->exprs) {
@@ -103,7 +174,7 @@ static void offer_partial_aggregation(PlannerInfo *root, const Fusion *fusion, R
 
     Path *stock = make_aggregate(root, rel, project(root, fusion, fusion->rel->reltarget), target,
                                  AGG_HASHED, AGGSPLIT_INITIAL_SERIAL, NULL, groups);
-    Path *partial = fusion_make_path(root, fusion, FUSED_AGGREGATE, stock, groups, NIL);
+    Path *partial = fusion_make_path(root, fusion, FUSED_AGGREGATE, stock, groups, fields);
 
     offer(rel, make_aggregate(root, rel, partial, rel->reltarget, AGG_HASHED,
                               AGGSPLIT_FINAL_DESERIAL, having, groups));
@@ -166,19 +237,13 @@ static void consider_distinct(PlannerInfo *root, const Fusion *fusion, RelOptInf
                                            AGGSPLIT_SIMPLE, clause, NIL, NULL, input->rows));
 }
 
-static bool is_constant_or_absent(const Node *node)
-{
-    return !node || IsA(node, Const);
-}
-
 static void consider_top_n(PlannerInfo *root, const Fusion *fusion, RelOptInfo *rel)
 {
     const Query *query = root->parse;
     PathTarget *input_target = fusion->rel->reltarget;
+    int limit = top_n_count(query);
 
-    if (root->limit_tuples < 1 || root->limit_tuples > MAX_TOP_N || !root->sort_pathkeys ||
-        !is_constant_or_absent(query->limitCount) || !is_constant_or_absent(query->limitOffset) ||
-        contain_volatile_functions((Node *)input_target->exprs))
+    if (!limit || !root->sort_pathkeys || contain_volatile_functions((Node *)input_target->exprs))
         return;
 
     SortGroupClause *order = linitial(query->sortClause);
@@ -197,10 +262,10 @@ static void consider_top_n(PlannerInfo *root, const Fusion *fusion, RelOptInfo *
 
     double rows = fusion->path->rows;
     double ties = rows / count_groups(root, fusion, list_make1(key));
-    Path *path = fusion_make_path(
-        root, fusion, FUSED_TOP_N, project(root, fusion, set_pathtarget_cost_width(root, target)),
-        Min(rows, TOP_N_CANDIDATES * root->limit_tuples + ties),
-        list_make3_int((int)root->limit_tuples, (int)order->sortop, order->nulls_first));
+    Path *path = fusion_make_path(root, fusion, FUSED_TOP_N,
+                                  project(root, fusion, set_pathtarget_cost_width(root, target)),
+                                  Min(rows, TOP_N_CANDIDATES * limit + ties),
+                                  list_make4_int(limit, (int)order->sortop, order->nulls_first, 0));
     PathTarget *final_target = root->upper_targets[UPPERREL_ORDERED];
 
     path = (Path *)create_projection_path(root, fusion->rel, path, input_target);

@@ -44,6 +44,11 @@ static inline bool ps_mask_has(const struct ps_block_mask *mask, uint32_t block)
     return mask->words[block / 64] >> block % 64 & 1;
 }
 
+static inline void ps_mask_remove(struct ps_block_mask *mask, uint32_t block)
+{
+    mask->words[block / 64] &= ~((uint64_t)1 << block % 64);
+}
+
 static inline uint32_t ps_mask_count(const struct ps_block_mask *mask)
 {
     uint32_t count = 0;

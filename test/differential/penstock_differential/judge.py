@@ -68,6 +68,8 @@ class Judge:
     def errors_may_differ(self, hazard: Hazard, ours: Answer, stock: Answer, plan: str) -> bool:
         query, parallel = self.query, self.case.parallel
         joined = len(query.tables) > 1
+        top_n = '"Device Top-N"' in plan
+        skips_blocks = query.tables["a"].brin or self.case.settings.get("penstock.cache") == "on"
         any_rows = (
             hazard.place == "plan"
             # A parallel plan can compute a sort key, and sort by it, before it joins.
@@ -76,8 +78,10 @@ class Judge:
         )
         fewer_rows = hazard.place == "filter" and (
             ('"Device Filter"' in plan and '"Filter"' in plan)
-            or (query.tables["a"].brin and len(query.clauses) > 1)
+            or (skips_blocks and (len(query.clauses) > 1 or top_n))
         )
+        # As with an index, rows that cannot be among the best are never computed in full.
+        fewer_rows = fewer_rows or (top_n and hazard.place == "output")
         if not ours.sqlstate:
             return any_rows or fewer_rows
         any_order = parallel or joined or (hazard.place == "output" and query.order != "physical")
