@@ -48,6 +48,14 @@ SELECT * FROM pg_temp.staged(
     'SELECT variance(odd8), stddev(odd8) FROM measures',
     'SELECT id, variance(i4), var_pop(fixed), stddev(f8), var_pop(f8) FROM measures WHERE id < 20 GROUP BY id');
 
+-- The first value is far from all the others.
+CREATE TABLE outlier WITH (autovacuum_enabled = off) AS
+SELECT CASE WHEN n = 1 THEN 1e12 ELSE n % 7 / 7.0 END::float8 AS f FROM generate_series(1, 300000) n;
+VACUUM outlier;
+CHECKPOINT;
+SELECT rows, stages FROM pg_temp.staged('SELECT round(variance(f) / 1e11) FROM outlier');
+DROP TABLE outlier;
+
 -- Sums beyond 128 bits, and errors.
 SELECT * FROM pg_temp.staged(
     'SELECT sum(huge::numeric * huge), sum(huge::numeric * low), sum(huge + mixed) FROM measures',

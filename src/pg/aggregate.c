@@ -13,6 +13,9 @@
 
 #include "pg/serial.h"
 
+/* How many times the squares around a group's first value may exceed those around its mean. */
+#define MAX_CANCELLATION 1e4
+
 typedef enum StateForm {
     STATE_COUNT,       /* bigint */
     STATE_SUM,         /* bigint, or NULL */
@@ -231,20 +234,29 @@ static double as_double(uint64 bits)
     return DatumGetFloat8(UInt64GetDatum(bits));
 }
 
-static Datum float_statistics(const Aggregate *aggregate, const uint64 *words)
+static double spread_of(const Aggregate *aggregate, const uint64 *words)
 {
     double count = (double)words[aggregate->count];
-    double spread = 0;
 
-    if (aggregate->squares.word >= 0 && count > 0) {
-        double distances = as_double(words[aggregate->squares.word]);
+    if (aggregate->squares.word < 0 || count == 0)
+        return 0;
 
-        spread =
-            Max(as_double(words[aggregate->squares.word + 1]) - distances * (distances / count), 0);
-    }
+    double distances = as_double(words[aggregate->squares.word]);
+    return Max(as_double(words[aggregate->squares.word + 1]) - distances * (distances / count), 0);
+}
 
-    Datum elements[] = {Float8GetDatum(count), UInt64GetDatum(words[aggregate->sum.word]),
-                        Float8GetDatum(spread)};
+bool aggregate_is_precise(const Aggregate *aggregate, const uint64 *words)
+{
+    return aggregate->form != STATE_FLOAT_STATS || aggregate->squares.word < 0 ||
+           as_double(words[aggregate->squares.word + 1]) <=
+               MAX_CANCELLATION * spread_of(aggregate, words);
+}
+
+static Datum float_statistics(const Aggregate *aggregate, const uint64 *words)
+{
+    Datum elements[] = {Float8GetDatum((double)words[aggregate->count]),
+                        UInt64GetDatum(words[aggregate->sum.word]),
+                        Float8GetDatum(spread_of(aggregate, words))};
     return PointerGetDatum(construct_array(elements, 3, FLOAT8OID, 8, true, TYPALIGN_DOUBLE));
 }
 

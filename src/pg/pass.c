@@ -181,8 +181,8 @@ static uint32 attempt(Pass *pass, BlockNumber first, BlockNumber end,
     return counters->failures;
 }
 
-/* Takes the results out of the engine. Nothing is recorded unless all of them arrive. */
-static bool collect(Pass *pass, const struct ps_table_counters *counters, Harvest *harvest)
+/* Takes the results out of the engine. It fails as attempt() does, and then records nothing. */
+static uint32 collect(Pass *pass, const struct ps_table_counters *counters, Harvest *harvest)
 {
     Table *table = pass->table;
     Table filled = *table;
@@ -190,12 +190,15 @@ static bool collect(Pass *pass, const struct ps_table_counters *counters, Harves
     filled.records = counters->records;
     filled.string_bytes = counters->string_bytes;
     *harvest = (Harvest){.sink = pass->sink, .record_bytes = PS_RECORD_BYTES(&table->shape)};
-    if ((!pass->keeps_records && !table_fetch(&filled, &harvest->records, &harvest->strings)) ||
-        !table_read_leftovers(table, counters->leftovers, pass->leaf->leftovers))
-        return false;
+    if (!pass->keeps_records && !table_fetch(&filled, &harvest->records, &harvest->strings))
+        return PG_UINT32_MAX;
+    if (!sink_is_precise(pass->sink, harvest->records, filled.records, harvest->record_bytes))
+        return PS_ROW_HALF_DONE;
+    if (!table_read_leftovers(table, counters->leftovers, pass->leaf->leftovers))
+        return PG_UINT32_MAX;
     *table = filled;
     harvest->count = table->records;
-    return true;
+    return 0;
 }
 
 static void count_rows(Pass *pass, const struct ps_table_counters *counters, uint64 tuples)
@@ -272,8 +275,8 @@ static bool run_round(Pass *pass, Harvest *harvest)
 
         choose_range(pass, &first, &end);
         failures = attempt(pass, first, end, &counters, &rejected);
-        if (!failures && !collect(pass, &counters, harvest))
-            failures = PG_UINT32_MAX;
+        if (!failures)
+            failures = collect(pass, &counters, harvest);
         done = !failures;
         if (!done) {
             discount(pass->source.counters, &before);

@@ -258,11 +258,31 @@ static Datum cell_datum(const struct ps_cell *cell, enum ps_class value_class, i
         length);
 }
 
+static const uint64 *record_words(const Sink *sink, const uint8 *record)
+{
+    return (const uint64 *)(record + sizeof(struct ps_record) +
+                            sink->format.cell_count * sizeof(struct ps_cell));
+}
+
+bool sink_is_precise(const Sink *sink, const uint8 *records, uint32 count, Size record_bytes)
+{
+    ListCell *cell;
+
+    foreach(cell, sink->columns) {
+        const Aggregate *aggregate = ((Column *)lfirst(cell))->aggregate;
+
+        for (uint32 i = 0; aggregate && i < count; i++)
+            if (!aggregate_is_precise(aggregate, record_words(sink, records + i * record_bytes)))
+                return false;
+    }
+    return true;
+}
+
 void sink_store_record(const Sink *sink, const uint8 *record, const char *strings,
                        TupleTableSlot *slot)
 {
     const struct ps_cell *cells = (const struct ps_cell *)(record + sizeof(struct ps_record));
-    const uint64 *words = (const uint64 *)(cells + sink->format.cell_count);
+    const uint64 *words = record_words(sink, record);
 
     ExecClearTuple(slot);
     for (int i = 0; i < list_length(sink->columns); i++) {

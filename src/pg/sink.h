@@ -41,6 +41,9 @@ bool sink_is_possible(enum ps_sink_kind kind, List *expressions);
 /* After sink_compile(), with no capacity yet. */
 struct ps_table_shape sink_layout(const Sink *sink, int key_count);
 
+/* Whether aggregate_is_precise() holds throughout some records. */
+bool sink_is_precise(const Sink *sink, const uint8 *records, uint32 count, Size record_bytes);
+
 /* Allocates in the current memory context. */
 void sink_store_record(const Sink *sink, const uint8 *record, const char *strings,
                        TupleTableSlot *slot);
