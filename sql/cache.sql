@@ -155,6 +155,7 @@ SELECT count(*) FROM penstock.cache_entries();
 SELECT penstock.evict('stock');
 SELECT penstock.prewarm('stock');
 SELECT penstock.prewarm('stock', '{amount}');
+SELECT penstock.prewarm('shelves', '{}');
 SELECT penstock.prewarm('stock', '{id}') > 0;
 SELECT rows FROM answer('SELECT sum(amount) FROM stock', 'force', cache => true);
 SELECT cached FROM pg_temp.warm('SELECT count(*), sum(id) FROM stock');

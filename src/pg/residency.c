@@ -242,6 +242,9 @@ static void check_columns(Oid table, List *names)
     bool may_read_all = pg_class_aclcheck(table, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
     ListCell *cell;
 
+    if (!may_read_all && !names)
+        aclcheck_error(ACLCHECK_NO_PRIV, get_relkind_objtype(get_rel_relkind(table)),
+                       get_rel_name(table));
     foreach(cell, names) {
         char *name = lfirst(cell);
 
