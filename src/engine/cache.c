@@ -45,6 +45,7 @@ struct column {
 
 struct piece {
     struct ps_block_mask mask;
+    uint32_t blocks; /* in the mask */
     uint32_t rows;
     uint64_t used_ns;
     uint64_t previous_use_ns;
@@ -259,6 +260,7 @@ static void set_mask(struct region *region, uint32_t index, const struct ps_bloc
     if (memcmp(&region->pieces[index].mask, mask, sizeof(*mask)) == 0)
         return;
     region->pieces[index].mask = *mask;
+    region->pieces[index].blocks = ps_mask_count(mask);
     for (struct column *column = LIST_FIRST(&region->columns); column;
          column = LIST_NEXT(column, sibling)) {
         set_blob(column, &column->entries[index], NULL);
@@ -507,7 +509,7 @@ static struct ps_cache_entry describe(const struct column *column)
 
     for (uint32_t i = 0; i < region->piece_count; i++) {
         const struct entry *entry = &column->entries[i];
-        uint32_t blocks = entry->stored_ns ? ps_mask_count(&region->pieces[i].mask) : 0;
+        uint32_t blocks = entry->stored_ns ? region->pieces[i].blocks : 0;
 
         total.blocks += entry->blob ? blocks : 0;
         total.summarized_blocks += entry->zone.is_bounded ? blocks : 0;

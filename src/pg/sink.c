@@ -307,7 +307,7 @@ bool sink_rank_record(const Sink *sink, const uint8 *record, int column, int64 *
 
     if (sink->format.kind == PS_SINK_GROUP)
         return aggregate_rank(((Column *)list_nth(sink->columns, column))->aggregate,
-                              (const uint64 *)(cells + sink->format.cell_count), rank);
+                              record_words(sink, record), rank);
     *rank = cells[0].bits;
     return cells[0].state == PS_VALID;
 }
