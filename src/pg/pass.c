@@ -150,6 +150,9 @@ static void choose_range(Pass *pass, BlockNumber *first, BlockNumber *end)
     blocks = (uint64)pass->round_blocks;
     *first = pass->from_high_end ? (BlockNumber)(aligned_high - blocks) : pass->low;
     *end = (BlockNumber)Min(*first + blocks, pass->high);
+    /* The table's last piece may have too few rows to give a bound. */
+    if (pass->from_high_end && pass->high < aligned_high && *first > pass->low)
+        *first -= (BlockNumber)piece;
 }
 
 /* Returns the table's failures; all of them if the engine is lost. `rejected` gets block numbers.
@@ -223,6 +226,9 @@ static void lengthen_rounds(Pass *pass, const struct ps_table_counters *counters
     const struct ps_table_shape *shape = &pass->table->shape;
     double fill = (double)counters->leftovers / PS_MAX_LEFTOVERS;
 
+    /* A top-N looks at both ends before it takes much of either. */
+    if (pass->pipeline->threshold && pass->low == 0)
+        return;
     if (!pass->keeps_records) {
         fill = Max(fill, (double)counters->records / shape->record_capacity);
         fill = Max(fill, (double)counters->string_bytes / shape->string_capacity);
