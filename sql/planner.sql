@@ -49,7 +49,7 @@ EXCEPTION WHEN object_not_in_prerequisite_state THEN
 END $$;
 RESET penstock.read_path;
 SELECT pid > 0 AS has_pid, state, restarts, host_memory_bytes > 0 AS has_memory FROM penstock.engine;
-SELECT device, usable = (problem IS NULL) AS explained FROM penstock.devices;
+SELECT device, usable = (problem IS NULL) AS explained FROM penstock.devices LIMIT 2;
 SELECT scans, blocks_page_cache, rows_removed FROM penstock.stats \gset
 SELECT id FROM orders WHERE id = 1;
 SELECT scans - :scans AS scans, blocks_page_cache - :blocks_page_cache AS blocks,

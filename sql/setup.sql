@@ -90,6 +90,7 @@ BEGIN
     FOR line IN EXECUTE
         format('EXPLAIN (COSTS OFF, SUMMARY OFF, BUFFERS OFF, TIMING OFF, %s) %s', options, query)
     LOOP
+        CONTINUE WHEN line ~ '^ *Device Route'; -- it describes the machine
         RETURN NEXT regexp_replace(regexp_replace(line, 'Device: [cg]pu', 'Device: any'),
                                    '(rows=\d+)\.00', '\1');
     END LOOP;

@@ -8,7 +8,7 @@ RETURNS SETOF record ROWS 1 LANGUAGE c AS 'MODULE_PATHNAME', 'penstock_engine_st
 
 CREATE FUNCTION device_list(
     OUT device text, OUT name text, OUT usable boolean, OUT problem text,
-    OUT memory_total_bytes bigint, OUT memory_used_bytes bigint)
+    OUT memory_total_bytes bigint, OUT memory_used_bytes bigint, OUT address text)
 RETURNS SETOF record ROWS 2 LANGUAGE c AS 'MODULE_PATHNAME', 'penstock_device_list';
 
 CREATE FUNCTION counters(

@@ -230,10 +230,11 @@ static void check_peer_cap(struct findings *findings, const struct route_questio
                    fewer->series.volume.drives.count, question->volume->drives.count, RATE(fewer));
     findings_add(findings, FINDING_WARNING, "peer-cap", text,
                  route->distance == PCIE_VIA_SWITCH
-                     ? "stage through RAM, as the chosen route does, and check the switch's "
-                       "firmware and settings"
-                     : "stage through RAM, as the chosen route does, or put the drives and the GPU "
-                       "under one PCIe switch with ACS redirection off");
+                     ? "stage through RAM, as the engine does once penstock.measurements names "
+                       "these figures, and check the switch's firmware and settings"
+                     : "stage through RAM, as the engine does once penstock.measurements names "
+                       "these figures, or put the drives and the GPU under one PCIe switch with "
+                       "ACS redirection off");
 }
 
 static void check_scaling(struct findings *findings, struct culprit *culprit,
@@ -276,15 +277,16 @@ static void check_distance(struct findings *findings, const struct route_questio
         measure_best(question->measurements, MEASURE_DRIVE_TO_GPU, question->volume, nearest);
     if (!near || nearest == route->gpu || !measure_slower(near, route->peer, WIDE_GAP))
         return;
-    findings_add(
-        findings, FINDING_WARNING, "near-slower",
-        phrase_of("Near is slower than far: %s reaches the nearer %s at %s, through %s, "
-                  "but %s at %s, %.1f times as fast",
-                  question->volume->name, pcie_name(nearest).text, RATE(near),
-                  shared_part(question, near).text, pcie_name(route->gpu).text, RATE(route->peer),
-                  route->peer->bytes_per_second / near->bytes_per_second),
-        "keep these measurements with \"penstock bandwidth --save\", so that routes follow "
-        "them and not distance, and check the ACS settings and firmware on the near path");
+    findings_add(findings, FINDING_WARNING, "near-slower",
+                 phrase_of("Near is slower than far: %s reaches the nearer %s at %s, through %s, "
+                           "but %s at %s, %.1f times as fast",
+                           question->volume->name, pcie_name(nearest).text, RATE(near),
+                           shared_part(question, near).text, pcie_name(route->gpu).text,
+                           RATE(route->peer),
+                           route->peer->bytes_per_second / near->bytes_per_second),
+                 "keep these measurements with \"penstock bandwidth --save\" and name the file in "
+                 "penstock.measurements, so that routes follow them and not distance, and check "
+                 "the ACS settings and firmware on the near path");
 }
 
 static void name_bottleneck(struct findings *findings, struct culprit culprit,

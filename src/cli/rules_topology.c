@@ -117,7 +117,7 @@ static void check_sockets(struct findings *findings, const struct route_question
                            pcie_names(&remote).text, remote.at[0]->socket, gpu.text,
                            route->gpu->socket),
                  phrase_of("move the drives to slots of socket %d, or forbid crossing sockets, "
-                           "which gives %s to %s (see --same-socket)",
+                           "which gives %s to %s (set penstock.same_socket; try --same-socket)",
                            route->gpu->socket, volume->name,
                            instead.gpu ? pcie_name(instead.gpu).text : "the CPU")
                      .text);

@@ -57,7 +57,7 @@ struct region {
     LIST_HEAD(, column) columns;
     struct ps_cache_key key;
     uint32_t number;
-    enum ps_device device;
+    unsigned device;
     uint32_t piece_count;
     struct piece pieces[];
 };
@@ -72,13 +72,13 @@ static struct {
         uint64_t budget;
         uint64_t blob_bytes;
         TAILQ_HEAD(, column) columns;
-    } on[PS_DEVICE_COUNT];
+    } on[PS_MAX_DEVICES];
 } cache = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 void cache_start(const uint64_t *budgets)
 {
     TAILQ_INIT(&cache.regions);
-    for (int device = 0; device < PS_DEVICE_COUNT; device++) {
+    for (unsigned device = 0; device < PS_MAX_DEVICES; device++) {
         cache.on[device].heap = heap_create(device, budgets[device], 0);
         cache.on[device].budget = budgets[device];
         TAILQ_INIT(&cache.on[device].columns);
@@ -95,7 +95,7 @@ void blob_release(struct blob *blob)
 
 static void set_blob(struct column *column, struct entry *entry, struct blob *blob)
 {
-    enum ps_device device = column->region->device;
+    unsigned device = column->region->device;
     uint64_t before = column->blob_bytes;
 
     column->blob_bytes += (blob ? blob->bytes : 0) - (entry->blob ? entry->blob->bytes : 0);
@@ -268,7 +268,7 @@ static void set_mask(struct region *region, uint32_t index, const struct ps_bloc
     }
 }
 
-static struct column *victim_for(enum ps_device device, const struct piece *piece)
+static struct column *victim_for(unsigned device, const struct piece *piece)
 {
     struct column *oldest = TAILQ_FIRST(&cache.on[device].columns);
 
@@ -440,7 +440,7 @@ static bool evict_for(const struct ps_request *request)
 
 struct blob *cache_reserve(const struct task *task, const struct encoding *encoding)
 {
-    enum ps_device device = task->request.device;
+    unsigned device = task->request.device;
     uint8_t *memory;
 
     while (!(memory = heap_allocate(cache.on[device].heap, encoding->bytes)))

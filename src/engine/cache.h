@@ -11,7 +11,7 @@
 /* One column of one piece, in a device's memory. It outlives eviction while a task holds it. */
 struct blob {
     atomic_uint references;
-    enum ps_device device;
+    unsigned device;
     size_t bytes;
     struct cached_column column;
 };

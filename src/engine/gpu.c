@@ -24,14 +24,20 @@ struct lane {
     int dmabuf;
 };
 
-static struct {
+struct gpu {
     cuda_handle context;
     cuda_handle kernels[GPU_KERNEL_COUNT];
     struct buffer *buffers;
     struct lane *lanes;
     unsigned lane_count;
+    atomic_bool export_was_tried;
     char export_problem[PS_TEXT_BYTES];
-} gpu;
+};
+
+static struct gpu gpus[PS_MAX_DEVICES];
+
+/* Whose context is current. Any thread may free any GPU's memory, so it can change. */
+static _Thread_local const struct gpu *current;
 
 /* Empty when the build had no nvcc. */
 extern const uint8_t gpu_image[], gpu_image_end[];
@@ -55,70 +61,111 @@ static void require(const char *function, int error)
         host_fail("GPU fault: %s failed: %s", function, cuda_error_text(error));
 }
 
-static bool open_device(struct ps_device_info *info)
-{
-    static const char *const kernel_names[GPU_KERNEL_COUNT] = GPU_KERNEL_NAMES;
-    cuda_handle module;
-    size_t memory_total;
-    int device;
-
-    /* The default of 8 hardware queues would make unrelated streams wait for each other. */
-    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
-    TRY(cuInit, 0);
-    TRY(cuDeviceGet, &device, 0);
-    TRY(cuDeviceGetName, info->name, sizeof(info->name), device);
-    TRY(cuDeviceTotalMem, &memory_total, device);
-    info->memory_total = memory_total;
-    TRY(cuCtxCreate, &gpu.context, CUDA_SLEEP_WHEN_WAITING, device);
-    TRY(cuModuleLoadData, &module, gpu_image);
-    for (int i = 0; i < GPU_KERNEL_COUNT; i++)
-        TRY(cuModuleGetFunction, &gpu.kernels[i], module, kernel_names[i]);
-    return true;
-}
-
-static bool open_lanes(unsigned count, struct ps_device_info *info)
-{
-    TRY(cuMemHostRegister, gpu.buffers, count * sizeof(*gpu.buffers), CUDA_REGISTER_MAPPED);
-    for (unsigned i = 0; i < count; i++) {
-        struct lane *lane = &gpu.lanes[i];
-
-        TRY(cuStreamCreate, &lane->stream, CUDA_STREAM_NON_BLOCKING);
-        TRY(cuMemAlloc, &lane->memory, sizeof(struct device_buffer));
-        TRY(cuMemHostGetDevicePointer, &lane->result, &gpu.buffers[i].gpu_result, 0);
-    }
-    info->memory_used = count * sizeof(struct device_buffer);
-    return true;
-}
-
-void gpu_start(struct buffer *buffers, unsigned count, struct ps_device_info *info)
+static bool start_driver(struct ps_device_info *info)
 {
     const char *missing = cuda_load();
 
-    gpu.buffers = buffers;
-    gpu.lane_count = count;
-    gpu.lanes = host_allocate(count * sizeof(*gpu.lanes));
     if (missing)
         snprintf(info->problem, sizeof(info->problem), "no NVIDIA driver: %s", missing);
     else if (&gpu_image[0] == &gpu_image_end[0])
         snprintf(info->problem, sizeof(info->problem),
                  "no GPU kernels: nvcc was not found when pg_penstock was built");
-    else if (!(open_device(info) && open_lanes(count, info)) && gpu.context)
-        cuda.cuCtxDestroy(gpu.context);
+    if (info->problem[0])
+        return false;
+
+    /* The default of 8 hardware queues would make unrelated streams wait for each other. */
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
+    TRY(cuInit, 0);
+    return true;
 }
 
-static void attach_thread(void)
+bool gpu_find(int ordinal, char address[PS_ADDRESS_BYTES], struct ps_device_info *info)
 {
-    static _Thread_local bool attached;
+    int count;
+    int card;
 
-    if (!attached)
-        MUST(cuCtxSetCurrent, gpu.context);
-    attached = true;
+    if (ordinal == 0 && !start_driver(info))
+        return false;
+    TRY(cuDeviceGetCount, &count);
+    if (ordinal >= count)
+        return false;
+    TRY(cuDeviceGet, &card, ordinal);
+    TRY(cuDeviceGetPCIBusId, address, PS_ADDRESS_BYTES, card);
+    return true;
 }
 
+static bool open_context(struct gpu *gpu, int ordinal, struct ps_device_info *info)
+{
+    static const char *const kernel_names[GPU_KERNEL_COUNT] = GPU_KERNEL_NAMES;
+    cuda_handle module;
+    size_t memory_total;
+    int card;
+
+    TRY(cuDeviceGet, &card, ordinal);
+    TRY(cuDeviceGetName, info->name, sizeof(info->name), card);
+    TRY(cuDeviceTotalMem, &memory_total, card);
+    info->memory_total = memory_total;
+    TRY(cuCtxCreate, &gpu->context, CUDA_SLEEP_WHEN_WAITING, card);
+    TRY(cuModuleLoadData, &module, gpu_image);
+    for (int i = 0; i < GPU_KERNEL_COUNT; i++)
+        TRY(cuModuleGetFunction, &gpu->kernels[i], module, kernel_names[i]);
+    return true;
+}
+
+static bool open_lanes(struct gpu *gpu, struct ps_device_info *info)
+{
+    TRY(cuCtxSetCurrent, gpu->context);
+    TRY(cuMemHostRegister, gpu->buffers, gpu->lane_count * sizeof(*gpu->buffers),
+        CUDA_REGISTER_MAPPED);
+    for (unsigned i = 0; i < gpu->lane_count; i++) {
+        struct lane *lane = &gpu->lanes[i];
+
+        TRY(cuStreamCreate, &lane->stream, CUDA_STREAM_NON_BLOCKING);
+        TRY(cuMemAlloc, &lane->memory, sizeof(struct device_buffer));
+        TRY(cuMemHostGetDevicePointer, &lane->result, &gpu->buffers[i].gpu_result, 0);
+    }
+    info->memory_used = gpu->lane_count * sizeof(struct device_buffer);
+    return true;
+}
+
+static bool keep_if(bool works, const struct gpu *gpu)
+{
+    if (!works && gpu->context)
+        cuda.cuCtxDestroy(gpu->context);
+    return works;
+}
+
+bool gpu_open(unsigned device, int ordinal, struct ps_device_info *info)
+{
+    return keep_if(open_context(&gpus[device], ordinal, info), &gpus[device]);
+}
+
+bool gpu_adopt(unsigned device, struct buffer *buffers, unsigned count, struct ps_device_info *info)
+{
+    struct gpu *gpu = &gpus[device];
+
+    gpu->buffers = buffers;
+    gpu->lane_count = count;
+    gpu->lanes = host_allocate(count * sizeof(*gpu->lanes));
+    return keep_if(open_lanes(gpu, info), gpu);
+}
+
+static void attach_thread(const struct gpu *gpu)
+{
+    if (current != gpu)
+        MUST(cuCtxSetCurrent, gpu->context);
+    current = gpu;
+}
+
+/* It also makes the buffer's GPU the current one. */
 static struct lane *lane_of(const struct buffer *buffer)
 {
-    attach_thread();
-    return &gpu.lanes[buffer - gpu.buffers];
+    const struct gpu *gpu = &gpus[PS_DEVICE_GPU];
+
+    while ((uintptr_t)buffer - (uintptr_t)gpu->buffers >= gpu->lane_count * sizeof(*buffer))
+        gpu++;
+    attach_thread(gpu);
+    return &gpu->lanes[buffer - gpu->buffers];
 }
 
 void gpu_launch(struct buffer *buffer, const struct program *program, enum gpu_kernel kernel,
@@ -136,8 +183,8 @@ void gpu_launch(struct buffer *buffer, const struct program *program, enum gpu_k
         lane->program_id = program->id;
     }
     MUST(cuMemcpyHtoDAsync, job, &buffer->input, pages - job + input_bytes, lane->stream);
-    MUST(cuLaunchKernel, gpu.kernels[kernel], blocks, 1, 1, GPU_WARPS_PER_BLOCK * GPU_WARP, 1, 1, 0,
-         lane->stream, arguments, NULL);
+    MUST(cuLaunchKernel, current->kernels[kernel], blocks, 1, 1, GPU_WARPS_PER_BLOCK * GPU_WARP, 1,
+         1, 0, lane->stream, arguments, NULL);
 }
 
 bool gpu_finished(struct buffer *buffer, bool wait)
@@ -151,11 +198,11 @@ bool gpu_finished(struct buffer *buffer, bool wait)
     return true;
 }
 
-uint8_t *gpu_allocate(size_t bytes)
+uint8_t *gpu_allocate(unsigned device, size_t bytes)
 {
     cuda_address memory;
 
-    attach_thread();
+    attach_thread(&gpus[device]);
 
     int error = cuda.cuMemAlloc(&memory, bytes);
     if (error == CUDA_OUT_OF_MEMORY)
@@ -164,9 +211,9 @@ uint8_t *gpu_allocate(size_t bytes)
     return (uint8_t *)memory;
 }
 
-void gpu_free(uint8_t *memory)
+void gpu_free(unsigned device, uint8_t *memory)
 {
-    attach_thread();
+    attach_thread(&gpus[device]);
     MUST(cuMemFree, (cuda_address)memory);
 }
 
@@ -181,34 +228,41 @@ void gpu_zero(struct buffer *buffer, void *memory, size_t bytes)
 }
 
 /* Only the input, since a card's window for peers (BAR1) can be as small as 256 MiB. */
-static void export_lanes(void)
+static void export_lanes(struct gpu *gpu)
 {
     const size_t largest_host_page = 64 << 10;
     const size_t bytes = roundup(sizeof(struct buffer_input), largest_host_page);
 
-    attach_thread();
-    for (unsigned i = 0; i < gpu.lane_count; i++) {
-        int error = cuda.cuMemGetHandleForAddressRange(&gpu.lanes[i].dmabuf, gpu.lanes[i].memory,
+    attach_thread(gpu);
+    for (unsigned i = 0; i < gpu->lane_count; i++) {
+        int error = cuda.cuMemGetHandleForAddressRange(&gpu->lanes[i].dmabuf, gpu->lanes[i].memory,
                                                        bytes, CUDA_HANDLE_DMA_BUF, 0);
 
         if (error) {
             while (i > 0)
-                close(gpu.lanes[--i].dmabuf);
-            snprintf(gpu.export_problem, sizeof(gpu.export_problem),
+                close(gpu->lanes[--i].dmabuf);
+            snprintf(gpu->export_problem, sizeof(gpu->export_problem),
                      "the GPU's driver exports no dma-bufs (%s)", cuda_error_text(error));
-            host_log("there can be no peer-to-peer reads: %s", gpu.export_problem);
+            host_log("there can be no peer-to-peer reads: %s", gpu->export_problem);
             return;
         }
     }
-    host_log("exported %u GPU buffers of %zu kB as dma-bufs", gpu.lane_count, bytes >> 10);
+    host_log("exported %u GPU buffers of %zu kB as dma-bufs", gpu->lane_count, bytes >> 10);
 }
 
-const char *gpu_export(void)
+const char *gpu_export(unsigned device)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    struct gpu *gpu = &gpus[device];
 
-    pthread_once(&once, export_lanes);
-    return gpu.export_problem[0] ? gpu.export_problem : NULL;
+    if (!gpu->export_was_tried) {
+        pthread_mutex_lock(&lock);
+        if (!gpu->export_was_tried)
+            export_lanes(gpu);
+        gpu->export_was_tried = true;
+        pthread_mutex_unlock(&lock);
+    }
+    return gpu->export_problem[0] ? gpu->export_problem : NULL;
 }
 
 int gpu_exported_input(const struct buffer *buffer, uint8_t **input)

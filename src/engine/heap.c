@@ -27,7 +27,7 @@ struct segment {
 
 struct heap {
     pthread_mutex_t lock;
-    enum ps_device device;
+    unsigned device;
     uint64_t limit;
     uint64_t spare;
     uint64_t reserved;
@@ -35,14 +35,14 @@ struct heap {
     struct segment *segments;
 };
 
-static _Atomic uint64_t reserved_on[PS_DEVICE_COUNT];
+static _Atomic uint64_t reserved_on[PS_MAX_DEVICES];
 
 static size_t round_up(size_t bytes, size_t unit)
 {
     return (bytes + unit - 1) / unit * unit;
 }
 
-struct heap *heap_create(enum ps_device device, uint64_t limit, uint64_t spare)
+struct heap *heap_create(unsigned device, uint64_t limit, uint64_t spare)
 {
     struct heap *heap = host_allocate(sizeof(*heap));
 
@@ -53,7 +53,7 @@ struct heap *heap_create(enum ps_device device, uint64_t limit, uint64_t spare)
     return heap;
 }
 
-uint64_t heap_reserved_bytes(enum ps_device device)
+uint64_t heap_reserved_bytes(unsigned device)
 {
     return reserved_on[device];
 }
@@ -77,8 +77,8 @@ static void release_empty_segments(struct heap *heap, uint64_t spare)
             link = &segment->next;
             continue;
         }
-        if (heap->device == PS_DEVICE_GPU)
-            gpu_free(segment->start);
+        if (heap->device != PS_DEVICE_CPU)
+            gpu_free(heap->device, segment->start);
         else
             munmap(segment->start, segment->bytes);
         heap->reserved -= segment->bytes;
@@ -108,7 +108,8 @@ static struct segment *add_segment(struct heap *heap, size_t needed)
     if (bytes < needed)
         return NULL;
 
-    uint8_t *start = heap->device == PS_DEVICE_GPU ? gpu_allocate(bytes) : map_host_memory(bytes);
+    uint8_t *start =
+        heap->device != PS_DEVICE_CPU ? gpu_allocate(heap->device, bytes) : map_host_memory(bytes);
     if (!start)
         return NULL;
 
@@ -189,25 +190,24 @@ void heap_free(struct heap *heap, uint8_t *memory, size_t bytes)
     pthread_mutex_unlock(&heap->lock);
 }
 
-void device_copy(enum ps_device device, struct buffer *buffer, void *to, const void *from,
-                 size_t bytes)
+void device_copy(unsigned device, struct buffer *buffer, void *to, const void *from, size_t bytes)
 {
-    if (bytes > 0 && device == PS_DEVICE_GPU)
+    if (bytes > 0 && device != PS_DEVICE_CPU)
         gpu_copy(buffer, to, from, bytes);
     else if (bytes > 0)
         memcpy(to, from, bytes);
 }
 
-void device_zero(enum ps_device device, struct buffer *buffer, void *memory, size_t bytes)
+void device_zero(unsigned device, struct buffer *buffer, void *memory, size_t bytes)
 {
-    if (bytes > 0 && device == PS_DEVICE_GPU)
+    if (bytes > 0 && device != PS_DEVICE_CPU)
         gpu_zero(buffer, memory, bytes);
     else if (bytes > 0)
         memset(memory, 0, bytes);
 }
 
-void device_wait(enum ps_device device, struct buffer *buffer)
+void device_wait(unsigned device, struct buffer *buffer)
 {
-    if (device == PS_DEVICE_GPU)
+    if (device != PS_DEVICE_CPU)
         gpu_finished(buffer, true);
 }

@@ -14,19 +14,18 @@ struct heap;
 
 /* It holds at most `limit` bytes, and gives empty segments back while more than `spare` are free.
  */
-struct heap *heap_create(enum ps_device device, uint64_t limit, uint64_t spare);
+struct heap *heap_create(unsigned device, uint64_t limit, uint64_t spare);
 
 /* Not zeroed. NULL if the limit or the device is exhausted. */
 uint8_t *heap_allocate(struct heap *heap, size_t bytes);
 void heap_free(struct heap *heap, uint8_t *memory, size_t bytes);
 
 /* What all heaps have taken from a device. */
-uint64_t heap_reserved_bytes(enum ps_device device);
+uint64_t heap_reserved_bytes(unsigned device);
 
 /* For either device's memory, on a buffer's stream. Nothing is done until device_wait(). */
-void device_copy(enum ps_device device, struct buffer *buffer, void *to, const void *from,
-                 size_t bytes);
-void device_zero(enum ps_device device, struct buffer *buffer, void *memory, size_t bytes);
-void device_wait(enum ps_device device, struct buffer *buffer);
+void device_copy(unsigned device, struct buffer *buffer, void *to, const void *from, size_t bytes);
+void device_zero(unsigned device, struct buffer *buffer, void *memory, size_t bytes);
+void device_wait(unsigned device, struct buffer *buffer);
 
 #endif

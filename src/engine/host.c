@@ -1,12 +1,14 @@
 #include "engine/host.h"
 
 #include <limits.h>
+#include <linux/mempolicy.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -46,6 +48,32 @@ void *host_allocate(size_t bytes)
     if (!memory)
         host_fail("out of memory for %zu bytes", bytes);
     return memory;
+}
+
+void host_place_memory(void *memory, size_t bytes, int node)
+{
+    const int bits = 64;
+
+    if (node >= 0 && node < bits)
+        syscall(SYS_mbind, memory, bytes, MPOL_PREFERRED, &(uint64_t){UINT64_C(1) << node},
+                bits + 1, 0);
+}
+
+void host_place_thread(int node, unsigned peers)
+{
+    cpu_set_t cpus;
+
+    if (node < 0 || sched_getaffinity(0, sizeof(cpus), &cpus) < 0)
+        return;
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+        char path[64];
+
+        snprintf(path, sizeof(path), "/sys/devices/system/node/node%d/cpu%d", node, cpu);
+        if (CPU_ISSET(cpu, &cpus) && access(path, F_OK) < 0)
+            CPU_CLR(cpu, &cpus);
+    }
+    if ((unsigned)CPU_COUNT(&cpus) >= peers)
+        sched_setaffinity(0, sizeof(cpus), &cpus);
 }
 
 uint64_t host_now_ns(void)

@@ -14,6 +14,12 @@ _Noreturn void host_fail(const char *format, ...) __attribute__((format(printf, 
 /* Zeroed memory; running out is fatal. */
 void *host_allocate(size_t bytes);
 
+/* Best efforts to keep untouched memory, or the calling thread, on a NUMA node; -1 is none. */
+void host_place_memory(void *memory, size_t bytes, int node);
+/* It stays free if the node has fewer CPUs for this process than `peers`, the threads meant for it.
+ */
+void host_place_thread(int node, unsigned peers);
+
 uint64_t host_now_ns(void);
 unsigned host_cpus(void);
 uint64_t host_memory_bytes(void);

@@ -20,7 +20,7 @@ struct landing {
 struct peer {
     int module; /* or -errno */
     unsigned running;
-    int memory_errors[PS_DEVICE_COUNT];
+    int memory_errors[PS_MAX_DEVICES];
     struct landing landings[BUFFERS_PER_WORKER * PS_DEVICE_COUNT];
 };
 
@@ -44,7 +44,7 @@ static int ask_module(struct peer *peer, const struct task *task, struct penstoc
 
 bool peer_is_usable(struct peer *peer, const struct task *task)
 {
-    enum ps_device device = task->request.device;
+    unsigned device = task->request.device;
     struct penstock_status status;
     char problem[PS_TEXT_BYTES];
 
@@ -64,8 +64,7 @@ static void add_reason(struct task *task, const char *reason)
 
 void peer_explain(struct peer *peer, struct task *task)
 {
-    enum ps_device device = task->request.device;
-    struct storage_volume volume;
+    unsigned device = task->request.device;
     struct penstock_status status;
     char problem[PS_TEXT_BYTES];
     int error = ask_module(peer, task, &status);
@@ -78,6 +77,15 @@ void peer_explain(struct peer *peer, struct task *task)
     }
     if (!error && proof_failed(storage_file_device(task->file), &status, device, problem))
         add_reason(task, problem);
+    peer_explain_volume(peer, task);
+}
+
+void peer_explain_volume(struct peer *peer, struct task *task)
+{
+    struct storage_volume volume;
+    struct penstock_status status;
+    int error = ask_module(peer, task, &status);
+
     if (error && !storage_volume_of_file(&volume, storage_file_fd(task->file))) {
         add_reason(task, volume.problem);
         /* Advice to register it would mislead. */
@@ -90,7 +98,7 @@ void peer_explain(struct peer *peer, struct task *task)
 
 static struct landing *find_landing(struct peer *peer, const struct flight *flight)
 {
-    enum ps_device device = flight->task->request.device;
+    unsigned device = flight->task->request.device;
     struct landing *landing = peer->landings;
 
     for (; landing->memory.buffer; landing++)

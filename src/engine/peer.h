@@ -13,6 +13,9 @@ bool peer_is_usable(struct peer *peer, const struct task *task);
 /* If it cannot, puts every reason in the task's reply. */
 void peer_explain(struct peer *peer, struct task *task);
 
+/* Only the reasons that hold for every device, if there are any. */
+void peer_explain_volume(struct peer *peer, struct task *task);
+
 /* Starts to read a span of the flight's chunk. False if that needs an ordinary read. */
 bool peer_start(struct peer *peer, struct flight *flight, struct page_range span);
 

@@ -11,21 +11,21 @@ static const char *heap_path(void)
     return getenv("PENSTOCK_DMA_HEAP");
 }
 
-const char *peer_memory_obstacle(enum ps_device device)
+const char *peer_memory_obstacle(unsigned device)
 {
-    if (device == PS_DEVICE_GPU)
-        return gpu_export();
+    if (device != PS_DEVICE_CPU)
+        return gpu_export(device);
     return heap_path() ? NULL : "it needs a GPU, and this scan runs on the CPU";
 }
 
-int peer_memory_open(struct peer_memory *memory, struct buffer *buffer, enum ps_device device)
+int peer_memory_open(struct peer_memory *memory, struct buffer *buffer, unsigned device)
 {
     *memory = (struct peer_memory){
         .buffer = buffer, .device = device, .pages_offset = offsetof(struct buffer_input, pages)};
     uint8_t *input;
 
     memory->dmabuf =
-        device == PS_DEVICE_GPU
+        device != PS_DEVICE_CPU
             ? gpu_exported_input(buffer, &input)
             : storage_dma_heap_allocate(heap_path(), sizeof(struct buffer_input), &input);
     if (memory->dmabuf < 0)

@@ -16,12 +16,12 @@
 /* A reset can fail a few reads of a sound pair. */
 #define MAX_FAILED_TRIALS 16
 
-#define MAX_VERDICTS (PENSTOCK_MAX_VOLUMES * PS_DEVICE_COUNT)
+#define MAX_VERDICTS (PENSTOCK_MAX_VOLUMES * PS_MAX_DEVICES)
 
 struct verdict {
     dev_t volume;
     uint64_t registration;
-    enum ps_device device;
+    unsigned device;
     uint32_t unproven; /* a bit for each member */
     unsigned failed_trials;
     int logged_error;
@@ -32,7 +32,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct verdict verdicts[MAX_VERDICTS];
 
 /* Forgetting a verdict only means proving again. */
-static struct verdict *lock_verdict(dev_t volume, enum ps_device device)
+static struct verdict *lock_verdict(dev_t volume, unsigned device)
 {
     static unsigned next;
 
@@ -52,7 +52,7 @@ static struct verdict *lock_verdict_of(const struct peer_read *read)
     return lock_verdict(storage_file_device(read->file), read->memory->device);
 }
 
-bool proof_failed(dev_t volume, const struct penstock_status *status, enum ps_device device,
+bool proof_failed(dev_t volume, const struct penstock_status *status, unsigned device,
                   char problem[PS_TEXT_BYTES])
 {
     struct verdict *verdict = lock_verdict(volume, device);

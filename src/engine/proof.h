@@ -22,7 +22,7 @@ struct peer_read {
 };
 
 /* Whether a registered volume has failed with a device. If so, the reason is put in `problem`. */
-bool proof_failed(dev_t volume, const struct penstock_status *status, enum ps_device device,
+bool proof_failed(dev_t volume, const struct penstock_status *status, unsigned device,
                   char problem[PS_TEXT_BYTES]);
 
 /* Call before starting a read, */

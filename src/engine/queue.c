@@ -3,7 +3,8 @@
 #include <pthread.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t not_empty = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t has_work[PS_MAX_DEVICES]; /* for each GPU's workers */
+static unsigned devices;
 
 /* Exactly the clients that have waiting tasks. */
 static TAILQ_HEAD(, client) turns = TAILQ_HEAD_INITIALIZER(turns);
@@ -13,11 +14,24 @@ static bool has_tasks(const struct client *client)
     return !STAILQ_EMPTY(&client->waiting_lookups) || !STAILQ_EMPTY(&client->waiting);
 }
 
-void queue_add(struct task *task)
+void queue_start(unsigned device_count)
+{
+    devices = device_count;
+    for (unsigned gpu = PS_DEVICE_GPU; gpu < devices; gpu++)
+        pthread_cond_init(&has_work[gpu], NULL);
+}
+
+bool queue_add(struct task *task)
 {
     struct client *client = task->client;
+    unsigned device = task->request.device;
 
     pthread_mutex_lock(&lock);
+    if (has_tasks(client) && client->device != device) {
+        pthread_mutex_unlock(&lock);
+        return false;
+    }
+    client->device = device;
     if (!has_tasks(client))
         TAILQ_INSERT_TAIL(&turns, client, turn);
     if (task->request.type == PS_REQUEST_LOOKUP)
@@ -25,7 +39,10 @@ void queue_add(struct task *task)
     else
         STAILQ_INSERT_TAIL(&client->waiting, task, next);
     pthread_mutex_unlock(&lock);
-    pthread_cond_signal(&not_empty);
+    for (unsigned gpu = PS_DEVICE_GPU; gpu < devices; gpu++)
+        if (device == gpu || device == PS_DEVICE_CPU)
+            pthread_cond_signal(&has_work[gpu]);
+    return true;
 }
 
 static struct task *take_turn(struct client *client)
@@ -41,13 +58,24 @@ static struct task *take_turn(struct client *client)
     return task;
 }
 
-struct task *queue_take(bool wait)
+static struct client *next_for(unsigned gpu)
 {
-    pthread_mutex_lock(&lock);
-    while (wait && TAILQ_EMPTY(&turns))
-        pthread_cond_wait(&not_empty, &lock);
+    struct client *client = TAILQ_FIRST(&turns);
 
-    struct task *task = TAILQ_EMPTY(&turns) ? NULL : take_turn(TAILQ_FIRST(&turns));
+    while (client && client->device != gpu && client->device != PS_DEVICE_CPU)
+        client = TAILQ_NEXT(client, turn);
+    return client;
+}
+
+struct task *queue_take(unsigned gpu, bool wait)
+{
+    struct client *client;
+
+    pthread_mutex_lock(&lock);
+    while (!(client = next_for(gpu)) && wait)
+        pthread_cond_wait(&has_work[gpu], &lock);
+
+    struct task *task = client ? take_turn(client) : NULL;
     pthread_mutex_unlock(&lock);
     return task;
 }

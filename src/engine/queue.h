@@ -6,10 +6,14 @@
 
 #include "engine/task.h"
 
-void queue_add(struct task *task);
+/* Workers serve one of the devices from PS_DEVICE_GPU up to this count, and the CPU. */
+void queue_start(unsigned device_count);
 
-/* NULL if there is none and `wait` is false. */
-struct task *queue_take(bool wait);
+/* False, with the task left to the caller, if its client has some waiting for another device. */
+bool queue_add(struct task *task);
+
+/* One for that GPU or for the CPU. NULL if there is none and `wait` is false. */
+struct task *queue_take(unsigned gpu, bool wait);
 
 /* Answers the client's waiting tasks as cancelled. */
 void queue_cancel(struct client *client);

@@ -21,7 +21,7 @@ bool run_prepare(struct flight *flight)
                              .column_count = task->program->load_count};
     if (task->request.type == PS_REQUEST_CHUNK)
         memcpy(job->sources, task->request.sources, job->page_count);
-    if (task->request.device == PS_DEVICE_GPU)
+    if (task->request.device != PS_DEVICE_CPU)
         JOB_OUTPUT(&flight->buffer->gpu_result)->sink_failed = false;
     return tables_attach(flight);
 }
@@ -58,7 +58,7 @@ bool run_lookup(struct flight *flight, struct cpu_scratch *scratch)
     struct scan_job *job = &flight->buffer->input.job;
 
     job->piece_count = cache_look_up(task, flight->buffer->input.pages[0]);
-    if (task->request.device == PS_DEVICE_GPU && job->piece_count > 0) {
+    if (task->request.device != PS_DEVICE_CPU && job->piece_count > 0) {
         gpu_launch(flight->buffer, task->program, GPU_SCAN_PIECES,
                    job->piece_count * CACHED_PIECE_BYTES(job->column_count),
                    job->piece_count * GPU_BLOCKS_PER_PIECE);
@@ -99,7 +99,7 @@ void run_finish(struct flight *flight, struct cpu_scratch *scratch)
 {
     struct task *task = flight->task;
 
-    if (task->request.device == PS_DEVICE_GPU)
+    if (task->request.device != PS_DEVICE_CPU)
         collect_from_gpu(flight);
     else
         task->reply.sink_failed =

@@ -63,7 +63,8 @@ static void send_greeting(int socket, int arena_fd)
 
     greeting.open_files = storage_open_files();
     greeting.devices[PS_DEVICE_CPU].memory_used = host_resident_bytes();
-    greeting.devices[PS_DEVICE_GPU].memory_used += heap_reserved_bytes(PS_DEVICE_GPU);
+    for (unsigned gpu = PS_DEVICE_GPU; gpu < greeting.device_count; gpu++)
+        greeting.devices[gpu].memory_used += heap_reserved_bytes(gpu);
     ps_send(socket, &greeting, sizeof(greeting), arena_fd);
 }
 
@@ -150,10 +151,15 @@ static const char *queue_request(struct client *client, const struct ps_request 
     if (request->type == PS_REQUEST_CHUNK && !client->file &&
         memchr(request->sources, PS_SOURCE_FILE, request->page_count))
         return "no file";
-    if (server.greeting.devices[request->device].problem[0])
+    if (request->device >= server.greeting.device_count ||
+        server.greeting.devices[request->device].problem[0])
         return "unusable device";
-    queue_add(task_create(client, request));
-    return NULL;
+
+    struct task *task = task_create(client, request);
+    if (queue_add(task))
+        return NULL;
+    task_finish(task, PS_REPLY_INVALID);
+    return "two devices at once";
 }
 
 static const char *handle_request(struct client *client, const struct ps_request *request, int fd)

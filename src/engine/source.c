@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "engine/peer.h"
+#include "engine/routing.h"
 #include "storage/reader.h"
 
 struct source {
@@ -17,12 +17,12 @@ struct source {
     unsigned ready_count;
 };
 
-struct source *source_create(void)
+struct source *source_create(struct peer *peer)
 {
     struct source *source = host_allocate(sizeof(*source));
 
     storage_reader_init(&source->reader, BUFFERS_PER_WORKER);
-    source->peer = peer_create();
+    source->peer = peer;
     source->page_cache_budget = host_memory_bytes() / 2;
     return source;
 }
@@ -47,7 +47,7 @@ static enum ps_read_path choose_freely(struct source *source, struct task *task,
     if (!storage_file_should_bypass_cache(task->file, file_offset(task, span.first),
                                           page_bytes(span.count), fits))
         return PS_READ_PAGE_CACHE;
-    if (peer_is_usable(source->peer, task))
+    if (peer_is_usable(source->peer, task) && routing_prefers_peer(task))
         return PS_READ_P2P;
     return storage_reader_obstacle(&source->reader, task->file) ? PS_READ_PAGE_CACHE
                                                                 : PS_READ_DIRECT;

@@ -5,11 +5,11 @@
 #ifndef PENSTOCK_ENGINE_SOURCE_H
 #define PENSTOCK_ENGINE_SOURCE_H
 
-#include "engine/flight.h"
+#include "engine/peer.h"
 
 /* One worker's. Create it on that thread. */
 struct source;
-struct source *source_create(void);
+struct source *source_create(struct peer *peer);
 
 /* Returns PS_READ_AUTO, with the reason in the task's reply, if the named path cannot be used. */
 enum ps_read_path source_choose(struct source *source, struct task *task);

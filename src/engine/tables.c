@@ -17,18 +17,19 @@
 /* One allocation: counters, buckets, leftovers, records, strings. */
 struct engine_table {
     atomic_uint references;
-    enum ps_device device;
+    unsigned device;
     size_t bytes;
     struct table view;
 };
 
-static struct heap *heaps[PS_DEVICE_COUNT];
+static struct heap *heaps[PS_MAX_DEVICES];
 
 void tables_start(void)
 {
     heaps[PS_DEVICE_CPU] =
         heap_create(PS_DEVICE_CPU, host_memory_bytes() / HOST_SHARE, HOST_SPARE_BYTES);
-    heaps[PS_DEVICE_GPU] = heap_create(PS_DEVICE_GPU, UINT64_MAX, GPU_SPARE_BYTES);
+    for (unsigned device = PS_DEVICE_GPU; device < PS_MAX_DEVICES; device++)
+        heaps[device] = heap_create(device, UINT64_MAX, GPU_SPARE_BYTES);
 }
 
 void table_release(struct engine_table *table)
@@ -78,7 +79,7 @@ static size_t bucket_bytes(const struct table *view)
     return ((size_t)view->bucket_mask + 1) * sizeof(uint32_t);
 }
 
-static struct engine_table *create(enum ps_device device, const struct ps_table_shape *shape)
+static struct engine_table *create(unsigned device, const struct ps_table_shape *shape)
 {
     struct table view = {
         .shape = *shape, .record_bytes = PS_RECORD_BYTES(shape), .bucket_mask = 15};
@@ -218,7 +219,7 @@ static enum ps_reply_status index_records(struct flight *flight, const struct en
     job->sink = table->view;
     job->first_record = (uint32_t)request->offset;
     job->record_count = request->records;
-    if (table->device == PS_DEVICE_GPU)
+    if (table->device != PS_DEVICE_CPU)
         gpu_launch(flight->buffer, NULL, GPU_INDEX_RECORDS, 0,
                    (request->records + GPU_BLOCK_THREADS - 1) / GPU_BLOCK_THREADS);
     else

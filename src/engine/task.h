@@ -29,6 +29,7 @@ struct client {
     /* The queue's, under its lock. Lookups go first, since they decide what chunks to read. */
     struct task_list waiting_lookups;
     struct task_list waiting;
+    unsigned device; /* that they are all for */
     TAILQ_ENTRY(client) turn;
 };
 

@@ -16,6 +16,7 @@
 #include "engine/gpu.h"
 #include "engine/host.h"
 #include "engine/queue.h"
+#include "engine/routing.h"
 #include "engine/run.h"
 #include "engine/source.h"
 #include "engine/tables.h"
@@ -29,8 +30,17 @@
 /* Backends must get a core at once: they hand out the work, and they serve other clients. */
 #define WORKER_NICENESS 5
 
+/* The workers of one GPU. Without any GPU there is one crew. */
+struct crew {
+    unsigned gpu;
+    unsigned size;
+    int numa_node;
+};
+
 struct worker {
+    struct crew crew;
     struct flight flights[BUFFERS_PER_WORKER];
+    struct peer *peer;
     struct source *source;
     struct cpu_scratch *scratch;
 };
@@ -50,7 +60,7 @@ static void conclude(struct worker *worker, struct flight *flight)
 /* The whole chunk has been read. */
 static void scan_chunk(struct worker *worker, struct flight *flight)
 {
-    if (flight->task->request.device == PS_DEVICE_GPU) {
+    if (flight->task->request.device != PS_DEVICE_CPU) {
         run_pages_on_gpu(flight);
         flight->stage = STAGE_ON_GPU;
     } else {
@@ -63,7 +73,7 @@ static void run_from_page_cache(struct worker *worker, struct flight *flight)
 {
     const struct ps_request *request = &flight->task->request;
 
-    if (request->device == PS_DEVICE_GPU || !ps_mask_is_empty(&request->to_cache)) {
+    if (request->device != PS_DEVICE_CPU || !ps_mask_is_empty(&request->to_cache)) {
         source_read_now(flight, whole_chunk(flight->task));
         scan_chunk(worker, flight);
         return;
@@ -101,6 +111,9 @@ static void take_off(struct worker *worker, struct flight *flight, struct task *
     flight->since_ns = host_now_ns();
     if (type == PS_REQUEST_LIST || type == PS_REQUEST_EVICT) {
         cache_manage(task);
+        land(flight, PS_REPLY_DONE);
+    } else if (type == PS_REQUEST_ROUTE) {
+        routing_serve(worker->peer, task);
         land(flight, PS_REPLY_DONE);
     } else if (type != PS_REQUEST_CHUNK && type != PS_REQUEST_LOOKUP) {
         land(flight, tables_serve(flight));
@@ -162,7 +175,7 @@ static void work_once(struct worker *worker)
 
     /* New reads come before finished ones, so that the drives stay busy during a scan. */
     struct flight *idle = first_free(worker);
-    struct task *task = idle ? queue_take(!reading && !on_gpu) : NULL;
+    struct task *task = idle ? queue_take(worker->crew.gpu, !reading && !on_gpu) : NULL;
 
     if (task)
         take_off(worker, idle, task);
@@ -180,14 +193,16 @@ static void *work(void *argument)
     id_t thread = (id_t)gettid();
 
     setpriority(PRIO_PROCESS, thread, getpriority(PRIO_PROCESS, thread) + WORKER_NICENESS);
-    worker->source = source_create();
+    host_place_thread(worker->crew.numa_node, worker->crew.size);
+    worker->peer = peer_create();
+    worker->source = source_create(worker->peer);
     for (;;)
         work_once(worker);
     return NULL;
 }
 
 /* Huge pages make for fewer TLB misses, and for longer DMA segments. */
-static struct buffer *allocate_buffers(unsigned count)
+static struct buffer *allocate_buffers(unsigned count, int numa_node)
 {
     size_t bytes = count * sizeof(struct buffer);
     void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -195,24 +210,44 @@ static struct buffer *allocate_buffers(unsigned count)
     if (memory == MAP_FAILED)
         host_fail("could not allocate %zu bytes of buffers: %m", bytes);
     madvise(memory, bytes, MADV_HUGEPAGE);
+    host_place_memory(memory, bytes, numa_node);
     return memory;
 }
 
-void workers_start(unsigned count, struct ps_device_info *gpu)
+/* `gpu` is NULL if the crew has none. */
+static void start_crew(struct crew crew, struct ps_device_info *gpu)
 {
-    static struct worker *workers;
-    struct buffer *buffers = allocate_buffers(count * BUFFERS_PER_WORKER);
+    struct buffer *buffers = allocate_buffers(crew.size * BUFFERS_PER_WORKER, crew.numa_node);
 
-    gpu_start(buffers, count * BUFFERS_PER_WORKER, gpu);
-    workers = host_allocate(count * sizeof(*workers));
-    for (unsigned i = 0; i < count; i++) {
+    if (gpu)
+        gpu_adopt(crew.gpu, buffers, crew.size * BUFFERS_PER_WORKER, gpu);
+    for (unsigned i = 0; i < crew.size; i++) {
+        struct worker *worker = host_allocate(sizeof(*worker));
         pthread_t thread;
 
+        worker->crew = crew;
         for (int j = 0; j < BUFFERS_PER_WORKER; j++)
-            workers[i].flights[j].buffer = buffers++;
-        workers[i].scratch = host_allocate(cpu_scratch_bytes);
-        errno = pthread_create(&thread, NULL, work, &workers[i]);
+            worker->flights[j].buffer = buffers++;
+        worker->scratch = host_allocate(cpu_scratch_bytes);
+        errno = pthread_create(&thread, NULL, work, worker);
         if (errno)
             host_fail("could not start a worker thread: %m");
+    }
+}
+
+void workers_start(const struct devices *devices, struct ps_greeting *engine)
+{
+    unsigned threads = engine->threads;
+
+    queue_start(engine->device_count);
+    if (devices->opened == 0)
+        start_crew((struct crew){PS_DEVICE_GPU, threads, -1}, NULL);
+    for (unsigned gpu = PS_DEVICE_GPU, crews = devices->opened; crews > 0; gpu++) {
+        if (!devices->cards[gpu])
+            continue;
+
+        struct crew crew = {gpu, threads / crews--, devices->cards[gpu]->numa_node};
+        start_crew(crew, &engine->devices[gpu]);
+        threads -= crew.size;
     }
 }

@@ -2,9 +2,12 @@
 #ifndef PENSTOCK_ENGINE_WORKER_H
 #define PENSTOCK_ENGINE_WORKER_H
 
-#include "protocol/message.h"
+#include "engine/devices.h"
 
-/* Allocates the buffers, starts the GPU if there is one, describes it, and starts the threads. */
-void workers_start(unsigned count, struct ps_device_info *gpu);
+/*
+ * Shares out the greeting's threads among the opened GPUs, gives those their buffers, and starts
+ * the threads. A GPU that cannot take its buffers gets a problem, and its threads serve the CPU.
+ */
+void workers_start(const struct devices *devices, struct ps_greeting *engine);
 
 #endif

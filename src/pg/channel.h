@@ -9,6 +9,16 @@
 
 #include "protocol/message.h"
 
+#define KNOWN_ROUTES 16
+
+/* The engine's recent choice of a device for a table's file. */
+typedef struct KnownRoute {
+    Oid tablespace;
+    Oid file;
+    uint8 device;
+    uint64 expires_ns;
+} KnownRoute;
+
 typedef struct Channel {
     int socket;
     bool broken;     /* the engine is gone; the arena can still be read */
@@ -16,6 +26,7 @@ typedef struct Channel {
     struct ps_arena *arena;
     struct ps_greeting engine;      /* as of connecting */
     uint32 touched[PS_ARENA_SLOTS]; /* the most bytes that each slot has held */
+    KnownRoute routes[KNOWN_ROUTES];
 } Channel;
 
 /* NULL if the engine is not running. The caller must arrange for channel_close() on error. */

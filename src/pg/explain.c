@@ -1,7 +1,10 @@
 #include "pg/explain.h"
 
+#include "catalog/pg_authid.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "parser/parsetree.h"
+#include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
@@ -22,13 +25,13 @@ static const struct {
     {COUNT_BLOCKS_SKIPPED, "Blocks Skipped", "skipped"},
 };
 
-static const char *device_used(const Counters *counters)
+static const char *device_used(Relation table, const Counters *counters)
 {
     if (counters->of[COUNT_CHUNKS_GPU] > 0)
         return device_name(PS_DEVICE_GPU);
     if (counters->of[COUNT_CHUNKS_CPU] > 0)
         return device_name(PS_DEVICE_CPU);
-    return counters->of[COUNT_BLOCKS_SHARED_BUFFERS] > 0 ? "none" : link_expected_device();
+    return counters->of[COUNT_BLOCKS_SHARED_BUFFERS] > 0 ? "none" : link_expected_device(table);
 }
 
 static char *deparse(Node *expression, Plan *plan, bool qualified, List *ancestors,
@@ -39,10 +42,25 @@ static char *deparse(Node *expression, Plan *plan, bool qualified, List *ancesto
                               qualified || output->verbose, false);
 }
 
-static void show_device(CustomScan *plan, const Counters *counters, List *ancestors,
+/* It reveals the hardware. */
+static void show_route(Relation table, ExplainState *output)
+{
+    Route route;
+
+    if (!output->verbose || !has_privs_of_role(GetUserId(), ROLE_PG_MONITOR) ||
+        !link_describe_route(table, &route))
+        return;
+    ExplainPropertyText("Device Route", route.way.path, output);
+    ExplainPropertyText("Device Route Reason", route.way.reason, output);
+}
+
+static void show_device(CustomScanState *node, const Counters *counters, List *ancestors,
                         ExplainState *output)
 {
-    ExplainPropertyText("Device", device_used(counters), output);
+    CustomScan *plan = (CustomScan *)node->ss.ps.plan;
+
+    ExplainPropertyText("Device", device_used(node->ss.ss_currentRelation, counters), output);
+    show_route(node->ss.ss_currentRelation, output);
     if (plan->custom_exprs)
         ExplainPropertyText("Device Filter",
                             deparse((Node *)make_ands_explicit(plan->custom_exprs),
@@ -116,7 +134,7 @@ static void show_work(const Counters *counters, ExplainState *output)
 void explain_scan(CustomScanState *node, const Counters *counters, List *ancestors,
                   ExplainState *output)
 {
-    show_device((CustomScan *)node->ss.ps.plan, counters, ancestors, output);
+    show_device(node, counters, ancestors, output);
     show_work(counters, output);
 }
 
@@ -200,7 +218,7 @@ void explain_pipeline(const Pipeline *pipeline, int top_n, List *ancestors, Expl
     total.of[COUNT_PROCESSES] = 1;
 
     show_table(pipeline, output);
-    show_device((CustomScan *)first->ss.ps.plan, &total, ancestors, output);
+    show_device(first, &total, ancestors, output);
     show_joins(pipeline, ancestors, output);
     if (pipeline->threshold)
         ExplainPropertyInteger("Device Top-N", NULL, top_n, output);

@@ -125,7 +125,8 @@ static void start(Fused *fused)
     fused->threshold.is_known = false;
 
     MemoryContext caller = MemoryContextSwitchTo(fused->run_context);
-    fused->workspace.link = link_open();
+    fused->workspace.link =
+        link_open(((Leaf *)linitial(fused->pipeline->leaves))->scan->ss.ss_currentRelation);
     if (field(&fused->node, FUSED_LIMIT) > 0)
         fused->best = best_create(&fused->threshold, field(&fused->node, FUSED_LIMIT),
                                   field(&fused->node, FUSED_SORT_COLUMN));

@@ -2,13 +2,61 @@
 
 #include "utils/memutils.h"
 
+#include "pg/clock.h"
+#include "pg/pieces.h"
 #include "pg/settings.h"
 
-static int choose_device(const Channel *channel)
+/* Registering a volume can change its best GPU. */
+#define ROUTE_LIFETIME_NS (10 * UINT64CONST(1000000000))
+
+static void use_device(Link *link, uint8 number)
 {
-    if (penstock_settings.device != DEVICE_AUTO)
-        return penstock_settings.device;
-    return channel->engine.devices[PS_DEVICE_GPU].problem[0] ? PS_DEVICE_CPU : PS_DEVICE_GPU;
+    link->number = number;
+    link->device = Min(number, PS_DEVICE_GPU);
+}
+
+/* The one for every table, unless the engine needs routing. */
+static uint8 first_device(const struct ps_greeting *engine)
+{
+    if (penstock_settings.device == PS_DEVICE_CPU)
+        return PS_DEVICE_CPU;
+    for (uint32 gpu = PS_DEVICE_GPU; gpu < engine->device_count; gpu++)
+        if (!engine->devices[gpu].problem[0])
+            return (uint8)gpu;
+    return penstock_settings.device == DEVICE_AUTO ? PS_DEVICE_CPU : PS_DEVICE_GPU;
+}
+
+/* Moves the link to the engine's choice, and leaves the reasons in slot 0. */
+static bool ask_route(Link *link, const struct ps_file *file)
+{
+    struct ps_request request = {.type = PS_REQUEST_ROUTE,
+                                 .read_path = (uint8)penstock_settings.read_path,
+                                 .cache.file = *file,
+                                 .route.cpu_only = penstock_settings.device == PS_DEVICE_CPU};
+    struct ps_reply reply;
+
+    if (!link_call(link, &request, &reply))
+        return false;
+    use_device(link, reply.device);
+    return true;
+}
+
+static void follow_route(Link *link, Relation table)
+{
+    struct ps_file file;
+    uint64 now = clock_now_ns();
+
+    pieces_name_file(table, &file);
+
+    KnownRoute *known = &link->channel->routes[file.number % KNOWN_ROUTES];
+    if (known->file == file.number && known->tablespace == file.tablespace &&
+        now < known->expires_ns) {
+        use_device(link, known->device);
+        return;
+    }
+    use_device(link, PS_DEVICE_CPU); /* so that any worker can answer */
+    if (ask_route(link, &file))
+        *known = (KnownRoute){file.tablespace, file.number, link->number, now + ROUTE_LIFETIME_NS};
 }
 
 static void refuse_device(int device, const char *problem)
@@ -26,30 +74,36 @@ static void close_channel(void *argument)
         channel_close(link->channel);
 }
 
-static Link *connect_link(void)
+static Link *connect_link(Relation table)
 {
     Link *link = palloc0(sizeof(Link));
 
     link->on_reset = (MemoryContextCallback){.func = close_channel, .arg = link};
     MemoryContextRegisterResetCallback(CurrentMemoryContext, &link->on_reset);
     link->channel = channel_acquire();
-    if (link->channel)
-        link->device = (uint8)choose_device(link->channel);
+    if (!link->channel)
+        return link;
+    use_device(link, first_device(&link->channel->engine));
+    if (table && link->device == PS_DEVICE_GPU && link->channel->engine.needs_routing)
+        follow_route(link, table);
     return link;
 }
 
 static const char *problem_of(const Link *link)
 {
-    if (!link->channel)
+    if (!link_is_up(link))
         return "penstock-engine is not running";
+    if (penstock_settings.device == PS_DEVICE_GPU && link->device == PS_DEVICE_CPU)
+        return "penstock.same_socket is on, and no GPU is known to share a socket with the table's "
+               "drives";
 
-    const char *problem = link->channel->engine.devices[link->device].problem;
+    const char *problem = link->channel->engine.devices[link->number].problem;
     return problem[0] ? problem : NULL;
 }
 
-Link *link_open(void)
+Link *link_open(Relation table)
 {
-    Link *link = connect_link();
+    Link *link = connect_link(table);
 
     link->device_is_named = penstock_settings.device != DEVICE_AUTO;
     if (link->device_is_named && problem_of(link))
@@ -57,9 +111,9 @@ Link *link_open(void)
     return link;
 }
 
-Link *link_try_open(void)
+Link *link_try_open(Relation table)
 {
-    Link *link = connect_link();
+    Link *link = connect_link(table);
 
     if (!problem_of(link))
         return link;
@@ -67,16 +121,37 @@ Link *link_try_open(void)
     return NULL;
 }
 
-const char *link_expected_device(void)
+const char *link_expected_device(Relation table)
 {
     if (penstock_settings.device != DEVICE_AUTO)
         return device_name(penstock_settings.device);
 
-    Link *link = link_try_open();
+    Link *link = link_try_open(table);
     if (!link)
         return "none";
     link_close(link);
     return device_name(link->device);
+}
+
+bool link_describe_route(Relation table, Route *route)
+{
+    Link *link = connect_link(NULL);
+    struct ps_file file;
+
+    pieces_name_file(table, &file);
+    use_device(link, PS_DEVICE_CPU);
+
+    /* The second question goes to the GPU that the first has chosen. */
+    bool known =
+        ask_route(link, &file) && (link->device == PS_DEVICE_CPU || ask_route(link, &file));
+    if (known) {
+        route->way = link_slot(link, 0)->route;
+        route->device = device_label(link->number);
+        route->address = pstrdup(link->channel->engine.devices[link->number].address);
+        route->read_path = route->way.peer_to_peer ? "p2p" : "staged";
+    }
+    link_close(link);
+    return known;
 }
 
 void link_close(Link *link)
@@ -108,7 +183,7 @@ bool link_send(Link *link, struct ps_request *request, int fd)
 {
     if (!link_is_up(link))
         return false;
-    request->device = link->device;
+    request->device = link->number;
     request->program_bytes = 0;
     if (request->type <= PS_REQUEST_LOOKUP && !link->program_is_sent) {
         request->program_bytes = link->program->bytes;

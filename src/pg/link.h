@@ -7,19 +7,28 @@
 
 #include "pg/channel.h"
 
+#include "utils/relcache.h"
+
 typedef struct Link {
     Channel *channel; /* NULL if there never was an engine */
-    uint8 device;
+    uint8 device;     /* its kind */
+    uint8 number;     /* which one */
     bool device_is_named;
     struct ps_program *program; /* NULL if there is none that the engine can run */
     bool program_is_sent;
     MemoryContextCallback on_reset;
 } Link;
 
-/* If an error prevents link_close(), the current memory context's end does it. */
-Link *link_open(void);
-/* For errands: returns NULL, and raises no error, where the other would find nothing to use. */
-Link *link_try_open(void);
+/*
+ * The device is chosen for the table's volume. If an error prevents link_close(), the current
+ * memory context's end does it.
+ */
+Link *link_open(Relation table);
+/*
+ * For errands, where `table` may be NULL. Returns NULL, and raises no error, where the other would
+ * find nothing to use.
+ */
+Link *link_try_open(Relation table);
 void link_close(Link *link);
 
 static inline bool link_is_up(const Link *link)
@@ -46,6 +55,16 @@ bool link_call(Link *link, struct ps_request *request, struct ps_reply *reply);
 void link_note_use(Link *link, uint32 slot, uint32 bytes);
 
 /* The device that a link opened now would use, or "none". */
-const char *link_expected_device(void);
+const char *link_expected_device(Relation table);
+
+typedef struct Route {
+    const char *device;
+    const char *address; /* empty for the CPU */
+    const char *read_path;
+    struct ps_route way;
+} Route;
+
+/* The route that a scan would take now. False if the engine is not running. */
+bool link_describe_route(Relation table, Route *route);
 
 #endif

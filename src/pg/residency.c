@@ -54,16 +54,18 @@ static void count_blocks(const struct ps_cache_entry *entry, void *context)
 
 BlockNumber residency_of_columns(Oid table, const Bitmapset *columns)
 {
-    Link *link = shared_engine_state() == ENGINE_RUNNING ? link_try_open() : NULL;
-
-    if (!link)
-        return 0;
-
     Relation relation = table_open(table, NoLock);
+    Link *link = shared_engine_state() == ENGINE_RUNNING ? link_try_open(relation) : NULL;
+
+    if (!link) {
+        table_close(relation, NoLock);
+        return 0;
+    }
+
     Census *census = palloc0(sizeof(Census));
     struct ps_file file;
 
-    census->device = link->device;
+    census->device = link->number;
     pieces_name_file(relation, &file);
     table_close(relation, NoLock);
     list_entries(link, &file, count_blocks, census);
@@ -83,7 +85,7 @@ static void put_entry(const struct ps_cache_entry *entry, void *context)
                       ObjectIdGetDatum(entry->tablespace),
                       ObjectIdGetDatum(entry->number),
                       Int32GetDatum(entry->attribute),
-                      CStringGetTextDatum(device_name(entry->device)),
+                      CStringGetTextDatum(device_label(entry->device)),
                       Int64GetDatum(entry->blocks),
                       Int64GetDatum(entry->summarized_blocks),
                       UInt64GetDatum(entry->bytes)};
@@ -100,7 +102,7 @@ Datum penstock_cache_entries(PG_FUNCTION_ARGS)
     shared_require_preload();
     InitMaterializedSRF(fcinfo, 0);
 
-    Link *link = link_try_open();
+    Link *link = link_try_open(NULL);
     if (link) {
         list_entries(link, &all, put_entry, fcinfo->resultinfo);
         link_close(link);
@@ -108,8 +110,7 @@ Datum penstock_cache_entries(PG_FUNCTION_ARGS)
     return 0;
 }
 
-/* The table, and its partitions or children, locked. */
-static List *tables_under(Oid table)
+List *tables_under(Oid table)
 {
     char kind = get_rel_relkind(table);
 
@@ -141,7 +142,7 @@ Datum penstock_evict(PG_FUNCTION_ARGS)
                        get_rel_name(table));
 
     List *tables = tables_under(table);
-    Link *link = link_try_open();
+    Link *link = link_try_open(NULL);
 
     foreach(cell, link ? tables : NIL) {
         Relation relation = table_open(lfirst_oid(cell), NoLock);
@@ -284,7 +285,7 @@ Datum penstock_prewarm(PG_FUNCTION_ARGS)
         ListCell *name;
 
         if (is_cacheable(relation)) {
-            Link *link = link_open();
+            Link *link = link_open(relation);
 
             prewarm_table(link, relation, names);
             link_close(link);

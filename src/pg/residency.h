@@ -5,9 +5,13 @@
 #include "postgres.h"
 
 #include "nodes/bitmapset.h"
+#include "nodes/pg_list.h"
 #include "storage/block.h"
 
 /* The fewest blocks resident on this session's device of any column, from pull_varattnos(). */
 BlockNumber residency_of_columns(Oid table, const Bitmapset *columns);
+
+/* The table, and its partitions or children, locked. */
+List *tables_under(Oid table);
 
 #endif

@@ -130,7 +130,7 @@ static void start(PenstockScan *scan)
                                                  "penstock stream", ALLOCSET_DEFAULT_SIZES);
 
     MemoryContext caller = MemoryContextSwitchTo(scan->stream_context);
-    open_source(scan, &scan->source, link_open());
+    open_source(scan, &scan->source, link_open(scan->node.ss.ss_currentRelation));
     scan->stream = stream_begin(&scan->source);
     MemoryContextSwitchTo(caller);
     apply_constants(scan);

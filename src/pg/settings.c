@@ -43,6 +43,11 @@ const char *device_name(int device)
     return devices[device].name;
 }
 
+const char *device_label(int number)
+{
+    return number <= PS_DEVICE_GPU ? device_name(number) : psprintf("gpu%d", number);
+}
+
 const char *read_path_name(int read_path)
 {
     return read_paths[read_path].name;
@@ -53,6 +58,20 @@ static void define_enum(const char *name, const char *description, int *value,
 {
     DefineCustomEnumVariable(name, description, NULL, value, *value, options, PGC_USERSET,
                              GUC_EXPLAIN, NULL, NULL, NULL);
+}
+
+/* Only the engine can check these values, and it serves on the CPU whatever they are. */
+static void define_routing(Settings *settings)
+{
+    DefineCustomStringVariable("penstock.gpus", "Lists the GPUs that may be used, by PCI address.",
+                               NULL, &settings->gpus, "all", PGC_POSTMASTER, GUC_SUPERUSER_ONLY,
+                               NULL, NULL, NULL);
+    DefineCustomBoolVariable("penstock.same_socket",
+                             "Uses only GPUs that share a socket with a table's drives.", NULL,
+                             &settings->same_socket, false, PGC_POSTMASTER, 0, NULL, NULL, NULL);
+    DefineCustomStringVariable(
+        "penstock.measurements", "Names a file from \"penstock bandwidth --save\" to route by.",
+        NULL, &settings->measurements, "", PGC_POSTMASTER, GUC_SUPERUSER_ONLY, NULL, NULL, NULL);
 }
 
 void settings_define(void)
@@ -83,8 +102,9 @@ void settings_define(void)
                             PGC_POSTMASTER, GUC_UNIT_MB, NULL, NULL, NULL);
     DefineCustomIntVariable("penstock.engine_threads",
                             "Sets the number of threads that read and filter, for all sessions.",
-                            "0 means one for each CPU that the server may use, up to 16.",
+                            "0 means one for each CPU that the server may use, up to 16 a GPU.",
                             &settings->engine_threads, 0, 0, 256, PGC_POSTMASTER, 0, NULL, NULL,
                             NULL);
+    define_routing(settings);
     MarkGUCPrefixReserved("penstock");
 }

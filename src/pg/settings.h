@@ -21,12 +21,17 @@ typedef struct Settings {
     int query_kilobytes;
     int cache_megabytes;
     int engine_threads;
+    char *gpus;
+    bool same_socket;
+    char *measurements;
 } Settings;
 
 extern Settings penstock_settings;
 
 void settings_define(void);
 const char *device_name(int device);
+/* For a device's number: "cpu", "gpu", "gpu2" and so on. */
+const char *device_label(int number);
 const char *read_path_name(int read_path);
 
 #endif

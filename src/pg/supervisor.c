@@ -36,7 +36,15 @@ static int spawn(pid_t *pid, char *path, int input, int output)
     char socket[] = ENGINE_SOCKET;
     char threads[16];
     char cache_size[16];
-    char *arguments[] = {path, socket, threads, cache_size, NULL};
+    char same_socket[] = {penstock_settings.same_socket ? '1' : '0', '\0'};
+    char *arguments[] = {path,
+                         socket,
+                         threads,
+                         cache_size,
+                         penstock_settings.gpus,
+                         same_socket,
+                         penstock_settings.measurements,
+                         NULL};
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     sigset_t no_signals;

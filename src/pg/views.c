@@ -43,6 +43,15 @@ static void put_row(FunctionCallInfo fcinfo, Row *row)
     tuplestore_putvalues(result->setResult, result->setDesc, row->values, row->nulls);
 }
 
+static uint64 gpu_memory_used(const struct ps_greeting *engine)
+{
+    uint64 bytes = 0;
+
+    for (uint32 gpu = PS_DEVICE_GPU; gpu < engine->device_count; gpu++)
+        bytes += engine->devices[gpu].memory_used;
+    return bytes;
+}
+
 PG_FUNCTION_INFO_V1(penstock_engine_status);
 Datum penstock_engine_status(PG_FUNCTION_ARGS)
 {
@@ -63,7 +72,7 @@ Datum penstock_engine_status(PG_FUNCTION_ARGS)
     add_number(&row, engine.connections, running);
     add_number(&row, engine.open_files, running);
     add_number(&row, engine.devices[PS_DEVICE_CPU].memory_used, running);
-    add_number(&row, engine.devices[PS_DEVICE_GPU].memory_used, running);
+    add_number(&row, gpu_memory_used(&engine), running);
     put_row(fcinfo, &row);
     return 0;
 }
@@ -76,17 +85,18 @@ Datum penstock_device_list(PG_FUNCTION_ARGS)
     begin_rows(fcinfo);
     if (!channel_describe_engine(&engine))
         return 0;
-    for (int device = 0; device < PS_DEVICE_COUNT; device++) {
+    for (int device = 0; device < (int)engine.device_count; device++) {
         const struct ps_device_info *info = &engine.devices[device];
         bool usable = !info->problem[0];
         Row row = {0};
 
-        add_text(&row, device_name(device));
+        add_text(&row, device_label(device));
         add_text(&row, info->name);
         add_number(&row, usable, true);
         add_text(&row, info->problem);
         add_number(&row, info->memory_total, usable);
         add_number(&row, info->memory_used, usable);
+        add_text(&row, info->address);
         put_row(fcinfo, &row);
     }
     return 0;

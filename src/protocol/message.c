@@ -53,7 +53,7 @@ const char *ps_request_validate(const struct ps_request *request)
 {
     if (request->type >= PS_REQUEST_TYPES)
         return "unknown request type";
-    if (request->device >= PS_DEVICE_COUNT || request->read_path >= PS_READ_PATH_COUNT)
+    if (request->device >= PS_MAX_DEVICES || request->read_path >= PS_READ_PATH_COUNT)
         return "unknown device or read path";
     if (request->slot >= PS_ARENA_SLOTS)
         return "slot out of range";

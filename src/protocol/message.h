@@ -24,11 +24,21 @@
 /* A slot belongs to the engine from a request until its reply, and otherwise to the backend. */
 #define PS_ARENA_SLOTS 128u
 
+#define PS_PHRASE_BYTES 1024
+
+struct ps_route {
+    uint8_t peer_to_peer; /* else through RAM */
+    char drives[PS_PHRASE_BYTES];
+    char path[PS_PHRASE_BYTES];
+    char reason[PS_PHRASE_BYTES];
+};
+
 struct ps_slot {
     union {
         uint8_t pages[PS_CHUNK_PAGES][PS_PAGE_BYTES]; /* those that the backend copied */
         uint8_t bytes[PS_CHUNK_BYTES];                /* for or from a table */
         struct ps_lookup lookup;
+        struct ps_route route;
         struct ps_cache_entry entries[PS_CACHE_ENTRIES_AT_ONCE];
     };
     union {
@@ -41,11 +51,15 @@ struct ps_arena {
     struct ps_slot slots[PS_ARENA_SLOTS];
 };
 
+/* The kinds of device. Devices are numbered likewise, with further GPUs after the first. */
 enum ps_device {
     PS_DEVICE_CPU,
     PS_DEVICE_GPU,
     PS_DEVICE_COUNT,
 };
+
+#define PS_MAX_GPUS 16u
+#define PS_MAX_DEVICES (PS_DEVICE_GPU + PS_MAX_GPUS)
 
 enum ps_read_path {
     PS_READ_AUTO,
@@ -63,10 +77,12 @@ enum ps_page_source {
 };
 
 #define PS_TEXT_BYTES 200
+#define PS_ADDRESS_BYTES 32
 
 struct ps_device_info {
     char name[PS_TEXT_BYTES];
-    char problem[PS_TEXT_BYTES]; /* empty if the device can be used */
+    char problem[PS_TEXT_BYTES];    /* empty if the device can be used */
+    char address[PS_ADDRESS_BYTES]; /* a GPU's, on PCI */
     uint64_t memory_total;
     uint64_t memory_used;
 };
@@ -74,9 +90,11 @@ struct ps_device_info {
 struct ps_greeting {
     uint32_t version;
     uint32_t threads;
-    uint32_t connections; /* besides this one */
-    uint32_t open_files;  /* relation segments */
-    struct ps_device_info devices[PS_DEVICE_COUNT];
+    uint32_t connections;   /* besides this one */
+    uint32_t open_files;    /* relation segments */
+    uint32_t needs_routing; /* else the first usable GPU serves every table */
+    uint32_t device_count;  /* it includes at least one GPU, if only to say what is missing */
+    struct ps_device_info devices[PS_MAX_DEVICES];
 };
 
 enum ps_request_type {
@@ -92,6 +110,9 @@ enum ps_request_type {
 
     PS_REQUEST_LIST,  /* the cache's entries from number `first_block` on, of one file or all */
     PS_REQUEST_EVICT, /* all of a file */
+
+    /* Chooses a device for `cache.file`. Only that device knows every obstacle on the way to it. */
+    PS_REQUEST_ROUTE,
     PS_REQUEST_TYPES,
 };
 
@@ -111,7 +132,7 @@ struct ps_table_request {
  */
 struct ps_request {
     uint8_t type;
-    uint8_t device;
+    uint8_t device; /* its number: the same for all outstanding requests */
     uint8_t read_path;
     uint8_t verify_checksums;
     uint32_t slot;
@@ -127,6 +148,9 @@ struct ps_request {
             struct ps_block_mask to_cache; /* if not empty, the chunk is a whole piece */
         };
         struct ps_table_request table;
+        struct {
+            uint8_t cpu_only;
+        } route;
     };
 };
 
@@ -143,6 +167,7 @@ struct ps_reply {
     uint8_t status;
     uint8_t read_path;   /* the one that was used */
     uint8_t sink_failed; /* a hint: the table's counters have the last word */
+    uint8_t device;      /* ROUTE */
     uint32_t entries;    /* LIST */
     uint64_t read_ns;
     uint64_t device_ns;
