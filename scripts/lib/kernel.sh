@@ -7,7 +7,7 @@
 KERNELS=(stable 6.12)
 
 # What the guest loads, below the kernel's module directory.
-GUEST_MODULES=(arch block crypto lib mm fs/{9p,btrfs,ext4,fscache,jbd2,netfs,xfs} 'fs/mbcache.*' net/9p
+GUEST_MODULES=(arch block crypto lib mm fs/{9p,ext4,fscache,jbd2,netfs,xfs} 'fs/mbcache.*' net/9p
     drivers/{dax,md,nvme,virtio} 'drivers/char/virtio_console.*')
 
 # Prints the kernel packages that a package depends on.
@@ -77,15 +77,15 @@ unpack_privately() {
     dpkg-deb -x "$2"/*.deb "$2"
 }
 
-# Prints the path of a private mdadm. Installing the package would assemble this machine's arrays,
-# start a monitor and rebuild the initramfs.
-private_mdadm() {
-    local target=$BUILD/lab/mdadm
+# private_file PACKAGE PATTERN: prints the path of a file in a private copy of a package. Installing
+# mdadm would assemble this machine's arrays, and it or busybox would rebuild its initramfs.
+private_file() {
+    local target=$BUILD/lab/$1
     if [[ ! -d $target ]]; then
-        unpack_privately mdadm "$target.partial"
+        unpack_privately "$1" "$target.partial"
         mv "$target.partial" "$target"
     fi
-    find "$target" -type f -path '*sbin/mdadm'
+    find "$target" -type f -path "*/$2" | grep .
 }
 
 # Prints the path of checkpatch, which Debian ships only within the kernel's source.

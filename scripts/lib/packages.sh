@@ -9,8 +9,7 @@ BUILD_PACKAGES=(gcc libc6-dev make pkg-config liburing-dev libnvme-dev libjson-c
     TEST_PACKAGES=("${BUILD_PACKAGES[@]}" libcmocka-dev libipc-run-perl)
     LINT_PACKAGES=("${BUILD_PACKAGES[@]}" libcmocka-dev clang-format clang-tidy shellcheck python3-venv)
     KMOD_PACKAGES=(gcc make libelf1 kmod xz-utils)
-    LAB_PACKAGES=("${KMOD_PACKAGES[@]}" qemu-system-x86 busybox-static e2fsprogs xfsprogs pciutils
-        util-linux udev)
+    LAB_PACKAGES=("${KMOD_PACKAGES[@]}" qemu-system-x86 e2fsprogs xfsprogs pciutils util-linux udev)
 }
 
 # Falls back on what the package provides, so that other distributions and private installs count.

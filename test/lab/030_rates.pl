@@ -38,7 +38,7 @@ for my $drives (1 .. 3)
 		my $result = $lab->json("lab-probe read $FILE 0");
 		$share = $result->{right} * 4096 / $result->{seconds} / ($drives * $RATE);
 	}
-	cmp_ok($share, '>=', 0.95, sprintf '%d drives: %.0f%% of the sum of their rates', $drives, 100 * $share);
+	cmp_ok($share, '>=', 0.95, sprintf '%d-drive array: %.0f%% of the sum of their rates', $drives, 100 * $share);
 	$lab->throttle_all(0);
 	$lab->drop_volume;
 }
@@ -56,7 +56,7 @@ for my $case ([ 1, 128 ], [ 2, 16 ], [ 2, 1024 ])
 	{
 		my $limit_kb = $lab->run("cat /sys/block/$drive->{name}/queue/max_hw_sectors_kb");
 		is($drive->{commands}, $requests * ceil($REQUEST_KB / $drives / $limit_kb),
-			"$drives drives, chunks of $chunk_kb KiB: $drive->{name} gets commands of $limit_kb KiB");
+			"$drives-drive array, chunks of $chunk_kb KiB: $drive->{name} gets commands of $limit_kb KiB");
 	}
 	$lab->drop_volume;
 }

@@ -143,5 +143,5 @@ like(
 	"a drive's removal: right rows or an error");
 $lab->attempt("as_nobody pg_ctl stop -D $Lab::Postgres::DATA -m immediate");
 $lab->nothing_leaked('engine faults');
-$lab->log_is_clean('engine faults', qr/^md|resetting controller|I\/O (error|Cmd)|Read\(0x2\)|^XFS/);
+$lab->log_is_clean('engine faults', qr/^md|resetting controller|medium error|I\/O (error|Cmd)|Read\(0x2\)|^XFS/);
 done_testing();

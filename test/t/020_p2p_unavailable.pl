@@ -28,6 +28,13 @@ like($error, qr/\Q$reason/, "the volume's defect is the one that penstock map fi
 my (undef, undef, $map_error) = $node->psql('postgres', "SELECT * FROM penstock.block_map('accounts')");
 like($map_error, $reason ? qr/\Q$reason/ : qr/^$/, 'penstock.block_map agrees');
 
+$node->safe_psql('postgres', 'CREATE ROLE plain');
+my %refusals = (
+	"SELECT penstock.block_map('pg_stat_activity')"                       => qr/not supported for views/,
+	"CREATE TEMP TABLE scrap (n int); SELECT penstock.block_map('scrap')" => qr/temporary table "scrap"/,
+	"SET ROLE plain; SELECT penstock.block_map('accounts')"               => qr/permission denied/);
+like(($node->psql('postgres', $_))[2], $refusals{$_}, "refused: $_") for sort keys %refusals;
+
 my $pid = engine_pid($node);
 my @dmabufs = grep { (readlink($_) // '') =~ /dmabuf/ } glob "/proc/$pid/fd/*";
 my ($logged) = slurp_file($node->logfile) =~ /exported (\d+) GPU buffers/;

@@ -121,7 +121,8 @@ sub json
 sub wait_until
 {
 	my ($self, $condition) = @_;
-	return $self->run("until $condition; do ((SECONDS < \${deadline:=SECONDS + 120})); sleep 0.1; done");
+	return $self->run(
+		"deadline=\$((SECONDS + $TIMEOUT / 2)); until $condition; do ((SECONDS < deadline)); sleep 0.1; done");
 }
 
 # Sends QEMU a QMP command.

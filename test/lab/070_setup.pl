@@ -13,11 +13,14 @@ my $lab = Lab->boot;
 
 sub registered { return eval { $lab->wait_until($STATUS); 1 } }
 
-# udev gets only our rules and mdadm's, and the group "postgres" is the server's.
+# udev gets our rules, mdadm's, and those of its own that md needs;
+# the group "postgres" is the server's.
 $lab->run(
 	q(echo "postgres:x:$(id -g nobody):" | cat - /etc/group | awk -F: '!seen[$1]++' >/run/group
 	mount -n --bind /run/group /etc/group
-	mount -n --bind $LAB_DIR/rules.d /lib/udev/rules.d
+	mkdir /run/rules.d
+	cp $LAB_DIR/rules.d/* /lib/udev/rules.d/50-udev-default.rules /run/rules.d
+	mount -n --bind /run/rules.d /lib/udev/rules.d
 	[[ ! -d /etc/udev/rules.d ]] || mount -n -t tmpfs none /etc/udev/rules.d
 	/lib/systemd/systemd-udevd --daemon &>/run/udev.log
 	rmmod penstock
