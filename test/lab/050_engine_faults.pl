@@ -73,6 +73,9 @@ like($server->server_log, qr/every drive of md0 has passed/, 'the trial is logge
 scans_rightly('small chunks', "SET penstock.chunk_size = '24kB'; $P2P", p2p => $blocks);
 scans_rightly('parallel', "SET max_parallel_workers_per_gather = 1; SET parallel_setup_cost = 0; $P2P", p2p => $blocks);
 
+$server->sql("SET penstock.cache = on; $P2P; $P2P");
+scans_rightly('cached from the BAR', "SET penstock.cache = on; $P2P", cached => $SOME);
+
 # The BAR still holds the table's pages, which must not pass for the drive's work.
 $lab->run("cat ${\ $lab->controller(1)}/address >$BAR/lose_from");
 restart_engine();

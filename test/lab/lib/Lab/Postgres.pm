@@ -95,6 +95,7 @@ sub start
 		jit = off
 		max_parallel_workers_per_gather = 0
 		penstock.mode = force
+		penstock.cache = off
 		${\ ($options{conf} // '')}
 		END));
 	$self->resume;
