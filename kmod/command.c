@@ -2,8 +2,11 @@
 /*
  * NVMe READ commands. They go to the stock driver as passthrough requests with
  * no bio, so it leaves their data pointers (PRPs) as they are set here.
+ *
+ * A worker waits for each. An end_io callback would be cheaper, but on 6.12 it
+ * is told that a failed passthrough command succeeded: the real status is in
+ * the driver's private structure, and only its synchronous call returns it.
  */
-#include <linux/blk-mq.h>
 #include <linux/dmapool.h>
 #include <linux/nvme.h>
 #include <linux/slab.h>
@@ -12,13 +15,15 @@
 #include "raid0.h"
 
 /* The nvme driver exports this, and declares it only in a private header. */
-void nvme_init_request(struct request *rq, struct nvme_command *command);
+int nvme_submit_sync_cmd(struct request_queue *queue, struct nvme_command *command, void *buffer,
+			 unsigned int bytes);
 
 /* The driver gives every controller pages of one unit. A command gets one page of PRPs. */
 #define MAX_COMMAND_BYTES ((u32)(PENSTOCK_UNIT / sizeof(__le64) * PENSTOCK_UNIT))
 
 struct ps_command {
 	struct list_head link;
+	struct work_struct work;
 	struct ps_read *read;
 	struct ps_drive *drive;
 	const dma_addr_t *units;	/* the buffer, as this drive addresses it */
@@ -142,29 +147,6 @@ int ps_commands_add(struct ps_read *read, u64 file_offset, u64 sector, u64 bytes
 	return 0;
 }
 
-static enum rq_end_io_ret command_done(END_IO_PARAMETERS)
-{
-	struct ps_command *command = rq->end_io_data;
-	struct ps_drive *drive = command->drive;
-	struct ps_read *read = command->read;
-
-	if (status) {
-		atomic64_inc(&drive->errors);
-		ps_read_fail(read, -EIO);
-	} else {
-		atomic64_add(command->bytes, &drive->bytes);
-	}
-	atomic64_inc(&drive->commands);
-	atomic64_dec(&drive->in_flight);
-	free_command(command);
-
-	/* ps_reads_exit() waits for this section, which outlasts the read. */
-	rcu_read_lock();
-	ps_read_put(read);
-	rcu_read_unlock();
-	return RQ_END_IO_FREE;
-}
-
 static void encode(const struct ps_command *command, struct nvme_rw_command *to)
 {
 	u32 lba = lba_bytes(command->drive);
@@ -180,34 +162,42 @@ static void encode(const struct ps_command *command, struct nvme_rw_command *to)
 		to->dptr.prp2 = cpu_to_le64(command->list_address);
 }
 
-static int submit(struct ps_command *command)
+static void execute(struct work_struct *work)
 {
-	struct request *rq = blk_mq_alloc_request(command->drive->disk->queue, REQ_OP_DRV_IN, 0);
+	struct ps_command *command = container_of(work, struct ps_command, work);
+	struct ps_drive *drive = command->drive;
+	struct ps_read *read = command->read;
 	struct nvme_command nvme = { 0 };
 
-	if (IS_ERR(rq))
-		return -EIO;
 	encode(command, &nvme.rw);
-	nvme_init_request(rq, &nvme);
-	rq->end_io = command_done;
-	rq->end_io_data = command;
-	atomic_inc(&command->read->pending);
-	atomic64_inc(&command->drive->in_flight);
-	blk_execute_rq_nowait(rq, false);
-	return 0;
+	if (nvme_submit_sync_cmd(drive->disk->queue, &nvme, NULL, 0)) {
+		atomic64_inc(&drive->errors);
+		WRITE_ONCE(read->completion.status, -EIO);
+	} else {
+		atomic64_add(command->bytes, &drive->bytes);
+	}
+	atomic64_inc(&drive->commands);
+	atomic64_dec(&drive->in_flight);
+	free_command(command);
+	ps_read_put(read);
 }
 
-/* Once the read has failed, this only frees them. */
 void ps_commands_submit(struct ps_read *read)
 {
 	struct ps_command *command, *next;
 
 	list_for_each_entry_safe(command, next, &read->commands, link) {
-		int error = READ_ONCE(read->completion.status) ?: submit(command);
-
-		if (error) {
-			ps_read_fail(read, error);
-			free_command(command);
-		}
+		atomic_inc(&read->pending);
+		atomic64_inc(&command->drive->in_flight);
+		INIT_WORK(&command->work, execute);
+		queue_work(command->drive->workers, &command->work);
 	}
+}
+
+void ps_commands_discard(struct ps_read *read)
+{
+	struct ps_command *command, *next;
+
+	list_for_each_entry_safe(command, next, &read->commands, link)
+		free_command(command);
 }

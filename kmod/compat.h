@@ -18,12 +18,6 @@
 #define MODULE_IMPORT_DMA_BUF() MODULE_IMPORT_NS("DMA_BUF")
 #endif
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(7, 0, 0)
-#define END_IO_PARAMETERS struct request *rq, blk_status_t status
-#else
-#define END_IO_PARAMETERS struct request *rq, blk_status_t status, const struct io_comp_batch *batch
-#endif
-
 #if LINUX_VERSION_CODE < KERNEL_VERSION(7, 1, 0)
 #define invalidate_mappings move_notify
 #endif

@@ -35,6 +35,7 @@ struct ps_drive {
 	struct device *controller;	/* the PCI function */
 	struct gendisk *disk;
 	struct dma_pool *prp_lists;
+	struct workqueue_struct *workers;
 	u32 nsid;
 	atomic64_t commands, bytes, errors, in_flight;
 };
@@ -114,6 +115,7 @@ int ps_file_map(struct ps_read *read, u64 end);
 
 int ps_commands_add(struct ps_read *read, u64 file_offset, u64 sector, u64 bytes);
 void ps_commands_submit(struct ps_read *read);
+void ps_commands_discard(struct ps_read *read);
 
 int ps_reads_init(void);
 void ps_reads_exit(void);
@@ -121,7 +123,6 @@ struct ps_read *ps_read_create(struct ps_client *client, struct ps_buffer *buffe
 			       const struct penstock_read *request);
 void ps_read_start(struct ps_read *read);
 void ps_read_decline(struct ps_read *read, u64 from, u64 to);
-void ps_read_fail(struct ps_read *read, int error);
 void ps_read_put(struct ps_read *read);
 
 #endif

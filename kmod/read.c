@@ -10,26 +10,18 @@
 
 #include "penstock.h"
 
-/* Starting waits for an inode lock whose holder may wait for a finish, so they queue apart. */
-static struct workqueue_struct *starting, *finishing;
+/* Apart from the drives' workers: it waits for inode locks, whose holders may wait for them. */
+static struct workqueue_struct *starting;
 
 int ps_reads_init(void)
 {
-	starting = alloc_workqueue("penstock-start", WQ_UNBOUND, 0);
-	if (!starting)
-		return -ENOMEM;
-	finishing = alloc_workqueue("penstock-finish", WQ_UNBOUND, 0);
-	if (finishing)
-		return 0;
-	destroy_workqueue(starting);
-	return -ENOMEM;
+	starting = alloc_workqueue("penstock", WQ_UNBOUND, 0);
+	return starting ? 0 : -ENOMEM;
 }
 
 void ps_reads_exit(void)
 {
-	synchronize_rcu();
 	destroy_workqueue(starting);
-	destroy_workqueue(finishing);
 }
 
 static int check_range(const struct penstock_read *request, const struct ps_buffer *buffer)
@@ -85,16 +77,11 @@ void ps_read_decline(struct ps_read *read, u64 from, u64 to)
 		read->completion.declined[unit / 64] |= BIT_ULL(unit % 64);
 }
 
-/* The first error stands. */
-void ps_read_fail(struct ps_read *read, int error)
+/* The last to put a read completes it. */
+void ps_read_put(struct ps_read *read)
 {
-	cmpxchg(&read->completion.status, 0, error);
-}
-
-static void finish(struct work_struct *work)
-{
-	struct ps_read *read = container_of(work, struct ps_read, work);
-
+	if (!atomic_dec_and_test(&read->pending))
+		return;
 	if (read->volume) {
 		if (!ps_volume_unchanged(read->volume))
 			read->completion.status = -ESTALE;
@@ -103,14 +90,6 @@ static void finish(struct work_struct *work)
 	}
 	fput(read->file);
 	ps_client_complete(read);
-}
-
-void ps_read_put(struct ps_read *read)
-{
-	if (!atomic_dec_and_test(&read->pending))
-		return;
-	INIT_WORK(&read->work, finish);
-	queue_work(finishing, &read->work);
 }
 
 /* The inode is locked. */
@@ -142,7 +121,10 @@ static void start(struct work_struct *work)
 	inode_lock_shared(inode);
 	read->completion.status = prepare(read);
 	inode_unlock_shared(inode);
-	ps_commands_submit(read);
+	if (read->completion.status)
+		ps_commands_discard(read);
+	else
+		ps_commands_submit(read);
 	ps_read_put(read);
 }
 

@@ -14,6 +14,9 @@
 
 #include "penstock.h"
 
+/* Commands in flight on one drive. Each drive has its own, so that a hung one delays no other. */
+#define DRIVE_DEPTH 128
+
 /* Changing the list takes both locks. The mutex is also held while a volume drains. */
 static LIST_HEAD(volumes);
 static DEFINE_SPINLOCK(volumes_lock);
@@ -83,6 +86,8 @@ static void free_volume(struct ps_volume *volume)
 	for (u32 i = 0; i < volume->geometry.member_count; i++) {
 		struct ps_drive *drive = &volume->drives[i];
 
+		if (drive->workers)
+			destroy_workqueue(drive->workers);
 		dma_pool_destroy(drive->prp_lists);
 		if (drive->disk)
 			put_device(disk_to_dev(drive->disk));
@@ -157,7 +162,8 @@ static int open_drive(struct ps_drive *drive, const struct penstock_drive *spec)
 	drive->nsid = spec->nsid;
 	drive->prp_lists = dma_pool_create("penstock", drive->controller, PENSTOCK_UNIT,
 					   PENSTOCK_UNIT, 0);
-	return drive->prp_lists ? 0 : -ENOMEM;
+	drive->workers = alloc_workqueue("penstock-%s", WQ_UNBOUND, DRIVE_DEPTH, spec->disk);
+	return drive->prp_lists && drive->workers ? 0 : -ENOMEM;
 }
 
 static int add_guard(struct ps_volume *volume, const struct penstock_guard *spec)

@@ -12,7 +12,7 @@ my $FILE = "$Lab::MOUNT/file";
 my $MB = 16;
 my $UNITS = $MB * 256;
 
-my $lab = Lab->boot(iommu => 1, append => 'iommu.strict=1 slub_debug=ZP');
+my $lab;
 
 sub fill { return $lab->run("rm -f $FILE; lab-probe fill $FILE ${MB}M 1; chmod 666 $FILE") }
 
@@ -75,29 +75,35 @@ sub check_changing_files
 	return;
 }
 
-$lab->make_volume(fs => 'xfs');
-check_changing_files('xfs');
-fill();
-$lab->run("cp --reflink=always $FILE $FILE.copy");
-is(read_file(1), "declined=$UNITS", 'shared extents are declined');
-$lab->run("lab-probe fill $FILE 2M 1");
-like(read_file(1), qr/^error=EOPNOTSUPP failed=512 declined=\d+$/, 'so is the rest of a reflinked file');
-$lab->drop_volume;
+sub check_files
+{
+	$lab->make_volume(fs => 'xfs');
+	check_changing_files('xfs');
+	fill();
+	$lab->run("cp --reflink=always $FILE $FILE.copy");
+	is(read_file(1), "declined=$UNITS", 'shared extents are declined');
+	$lab->run("lab-probe fill $FILE 2M 1");
+	like(read_file(1), qr/^error=EOPNOTSUPP failed=512 declined=\d+$/, 'so is the rest of a reflinked file');
+	$lab->drop_volume;
 
-$lab->make_volume(register => 0);
-fill();
-is(read_file(1), "error=ESTALE failed=$UNITS", "the last array's registration does not serve this one");
-$lab->run("penstock register --remove $FILE");
-is(read_file(1), "error=ENODEV failed=$UNITS", 'a volume must be registered');
-$lab->run("penstock register $FILE");
-check_changing_files('ext4');
-$lab->remount('data=journal');
-is(read_file(1), "error=EOPNOTSUPP failed=$UNITS", 'journalled data is refused');
-$lab->remount('data=ordered');
-$lab->log_is_clean('changing files', qr/data=journal disables/);
+	$lab->make_volume(register => 0);
+	fill();
+	is(read_file(1), "error=ESTALE failed=$UNITS", "the last array's registration does not serve this one");
+	$lab->run("penstock register --remove $FILE");
+	is(read_file(1), "error=ENODEV failed=$UNITS", 'a volume must be registered');
+	$lab->run("penstock register $FILE");
+	check_changing_files('ext4');
+	$lab->remount('data=journal');
+	is(read_file(1), "error=EOPNOTSUPP failed=$UNITS", 'journalled data is refused');
+	$lab->remount('data=ordered');
+	$lab->log_is_clean('changing files', qr/data=journal disables/);
+	return;
+}
 
-fill();
-is($lab->run("as_nobody lab-probe refusals $FILE") . "\n", <<'END', 'bad requests are refused');
+sub check_misuse
+{
+	fill();
+	is($lab->run("as_nobody lab-probe refusals $FILE") . "\n", <<'END', 'bad requests are refused');
 write-only descriptor: EBADF
 path-only descriptor: EBADF
 closed descriptor: EBADF
@@ -126,57 +132,76 @@ register: EPERM
 unregister: EPERM
 END
 
-for my $user ('as_nobody', '')
-{
-	my $result = $lab->json("$user lab-probe fuzz $FILE 1 ${\ length $user} 2000");
-	ok($result->{refused} > 500 && $result->{right} > 1000 && !$result->{wrong},
-		'random arguments from ' . ($user ? 'a user' : 'root') . ': ' . encode_json($result));
+	for my $user ('as_nobody', '')
+	{
+		my $result = $lab->json("$user lab-probe fuzz $FILE 1 ${\ length $user} 2000");
+		ok($result->{refused} > 500 && $result->{right} > 1000 && !$result->{wrong},
+			'random arguments from ' . ($user ? 'a user' : 'root') . ': ' . encode_json($result));
+	}
+	is(read_file(1), "right=$UNITS", 'the volume is as it was');
+	$lab->nothing_leaked('misuse');
+	$lab->log_is_clean('misuse');
+	return;
 }
-is(read_file(1), "right=$UNITS", 'the volume is as it was');
-$lab->nothing_leaked('misuse');
-$lab->log_is_clean('misuse');
 
-start_slow_read();
-like(($lab->attempt('rmmod penstock'))[1], qr/in use/, 'the module cannot be unloaded while in use');
-$lab->run('kill -KILL $(</run/reader)');
-$lab->wait_until('grep client_release /proc/$(</run/reader)/stack');
-is($lab->run('cat /sys/module/lab_bar/parameters/buffers'), 1, "a killed caller's buffer outlives its commands");
-$lab->release_reads;
-is(in_flight(), 0, 'they finish');
-$lab->nothing_leaked('SIGKILL');
+sub check_faults
+{
+	start_slow_read();
+	like(($lab->attempt('rmmod penstock'))[1], qr/in use/, 'the module cannot be unloaded while in use');
+	$lab->run('kill -KILL $(</run/reader)');
+	$lab->wait_until('grep client_release /proc/$(</run/reader)/stack');
+	is($lab->run('cat /sys/module/lab_bar/parameters/buffers'), 1, "a killed caller's buffer outlives its commands");
+	$lab->release_reads;
+	is(in_flight(), 0, 'they finish');
+	$lab->nothing_leaked('SIGKILL');
 
-my ($first) = @{ $lab->json("penstock map --json $FILE")->{runs} };
-my ($broken) = grep { ($lab->drive_names)[$_] eq $first->{drive} } 0 .. 2;
-$lab->break_sector($broken, $first->{lba});
-is(read_file(1), 'error=EIO failed=512 right=' . ($UNITS - 512), 'a read error fails only its own request');
-is(($lab->counters)[$broken]{errors}, 1, 'the drive counts it');
-$lab->break_sector($broken);
+	my ($first) = @{ $lab->json("penstock map --json $FILE")->{runs} };
+	my ($broken) = grep { ($lab->drive_names)[$_] eq $first->{drive} } 0 .. 2;
+	$lab->break_sector($broken, $first->{lba});
+	is(read_file(1), 'error=EIO failed=512 right=' . ($UNITS - 512), 'a read error fails only its own request');
+	is(($lab->counters)[$broken]{errors}, 1, 'the drive counts it');
+	$lab->break_sector($broken);
 
-start_slow_read();
-# QEMU does not answer a reset until its throttled reads are done.
-$lab->throttle_all(2 << 20);
-$lab->run("echo 1 >${\ $lab->controller(1)}/reset_controller");
-like(finish_slow_read(), qr/^(error=EIO failed=\d+)? ?(right=\d+)?$/, 'a reset gives errors or right bytes');
-is(read_file(1), "right=$UNITS", 'reads work after it');
-$lab->log_is_clean('faults', qr/resetting controller|I\/O Cmd|Read\(0x2\)/);
+	start_slow_read();
+	# QEMU does not answer a reset until its throttled reads are done.
+	$lab->throttle_all(2 << 20);
+	$lab->run("echo 1 >${\ $lab->controller(1)}/reset_controller");
+	like(finish_slow_read(), qr/^(error=EIO failed=\d+)? ?(right=\d+)?$/, 'a reset gives errors or right bytes');
+	is(read_file(1), "right=$UNITS", 'reads work after it');
+	$lab->log_is_clean('faults', qr/resetting controller|I\/O Cmd|Read\(0x2\)/);
+	return;
+}
 
-start_slow_read();
-$lab->run('echo raid4 >/sys/block/md0/md/level');
-like(finish_slow_read(), qr/^error=ESTALE failed=\d+( right=\d+)?$/, 'a change of level fails the reads in flight');
-$lab->run('echo raid0 >/sys/block/md0/md/level');
-is(read_file(1), "error=ESTALE failed=$UNITS", 'changing it back does not revive the registration');
-$lab->run("penstock register $FILE");
-is(read_file(1), "right=$UNITS", 'registering again does');
-$lab->log_is_clean('reshape', qr/^md/);
+sub check_changing_volume
+{
+	start_slow_read();
+	$lab->run('echo raid4 >/sys/block/md0/md/level');
+	like(finish_slow_read(), qr/^error=ESTALE failed=\d+( right=\d+)?$/, 'a change of level fails the reads in flight');
+	$lab->run('echo raid0 >/sys/block/md0/md/level');
+	is(read_file(1), "error=ESTALE failed=$UNITS", 'changing it back does not revive the registration');
+	$lab->run("penstock register $FILE");
+	is(read_file(1), "right=$UNITS", 'registering again does');
+	$lab->log_is_clean('reshape', qr/^md/);
 
-start_slow_read();
-ok(waits_in('drive_unbinding|retire', "echo 1 >${\ $lab->controller(2)}/device/remove"), 'removal waits for reads');
-like(finish_slow_read(), qr/^(error=E\w+ failed=\d+)? ?(right=\d+)?$/, "a drive's removal gives errors or right bytes");
-$lab->wait_for_exit('/run/waiter');
-is(read_file(1), "error=ENODEV failed=$UNITS", 'it ends the registration');
-$lab->nothing_leaked('removal');
+	start_slow_read();
+	ok(waits_in('drive_unbinding|retire', "echo 1 >${\ $lab->controller(2)}/device/remove"), 'removal waits for reads');
+	like(finish_slow_read(), qr/^(error=E\w+ failed=\d+)? ?(right=\d+)?$/, "a drive's removal gives errors or right bytes");
+	$lab->wait_for_exit('/run/waiter');
+	is(read_file(1), "error=ENODEV failed=$UNITS", 'it ends the registration');
+	$lab->nothing_leaked('removal');
 
-$lab->run('rmmod penstock');
-is($lab->run('cat /sys/bus/pci/devices/*/pools | grep -c penstock || true'), 0, 'unloading leaves no DMA pool');
-$lab->log_is_clean('removal and unloading', qr/^md|EXT4-fs|JBD2|I\/O error|Aborting journal/);
+	$lab->run('rmmod penstock');
+	is($lab->run('cat /sys/bus/pci/devices/*/pools | grep -c penstock || true'), 0, 'unloading leaves no DMA pool');
+	$lab->log_is_clean('removal and unloading', qr/^md|EXT4-fs|JBD2|I\/O error|Aborting journal/);
+	return;
+}
+
+# Kernels differ in how they report a command's failure.
+for my $kernel (@Lab::KERNELS)
+{
+	note "kernel $kernel";
+	undef $lab;
+	$lab = Lab->boot(kernel => $kernel, iommu => 1, append => 'iommu.strict=1 slub_debug=ZP');
+	$_->() for \&check_files, \&check_misuse, \&check_faults, \&check_changing_volume;
+}
 done_testing();
