@@ -19,7 +19,7 @@ WARNINGS = -Wall -Wextra $(if $(WERROR),-Werror)
 
 EXTENSION = pg_penstock
 MODULE_big = pg_penstock
-DATA_built = pg_penstock--0.1.sql
+DATA = $(call sources,sql/pg_penstock--*.sql)
 OBJS = $(patsubst %.c,%.o,$(call sources,src/pg/*.c src/protocol/*.c $(LIBC_ONLY_STORAGE)))
 LIBC_ONLY_STORAGE = src/storage/extents.c src/storage/volume.c
 PG_CPPFLAGS = -I$(top)/src -iquote $(top) -MMD -MP
@@ -39,9 +39,6 @@ ifeq ($(wildcard $(PGXS)),)
 $(error PostgreSQL's server headers are missing: install postgresql-server-dev-NN, or set PG_CONFIG)
 endif
 include $(PGXS)
-
-pg_penstock--0.1.sql: $(call sources,sql/install/*.sql)
-	cat $^ >$@
 
 $(OBJS): | objdirs
 .PHONY: objdirs

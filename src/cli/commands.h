@@ -4,10 +4,10 @@
 
 #define EXIT_USAGE 2
 
-__attribute__((weak)) int command_doctor(int argc, char **argv);
-__attribute__((weak)) int command_topology(int argc, char **argv);
-__attribute__((weak)) int command_map(int argc, char **argv);
-__attribute__((weak)) int command_bandwidth(int argc, char **argv);
-__attribute__((weak)) int command_register(int argc, char **argv);
+int command_doctor(int argc, char **argv);
+int command_topology(int argc, char **argv);
+int command_map(int argc, char **argv);
+int command_bandwidth(int argc, char **argv);
+int command_register(int argc, char **argv);
 
 #endif

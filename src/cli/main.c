@@ -23,8 +23,7 @@ static void print_usage(FILE *to)
 {
     fputs("Usage: penstock COMMAND [OPTION...]\n\n", to);
     for (size_t i = 0; i < COMMAND_COUNT; i++)
-        if (commands[i].run)
-            fprintf(to, "  %-10s %s\n", commands[i].name, commands[i].summary);
+        fprintf(to, "  %-10s %s\n", commands[i].name, commands[i].summary);
     fputs("\n\"penstock COMMAND --help\" describes one.\n", to);
 }
 
@@ -37,7 +36,7 @@ int main(int argc, char **argv)
         return 0;
     }
     for (size_t i = 0; i < COMMAND_COUNT; i++)
-        if (commands[i].run && strcasecmp(name, commands[i].name) == 0)
+        if (strcasecmp(name, commands[i].name) == 0)
             return commands[i].run(argc - 1, argv + 1);
     if (argc > 1)
         fprintf(stderr, "penstock: unknown command \"%s\"\n", name);

@@ -151,7 +151,7 @@ static void choose_range(Pass *pass, BlockNumber *first, BlockNumber *end)
     *first = pass->from_high_end ? (BlockNumber)(aligned_high - blocks) : pass->low;
     *end = (BlockNumber)Min(*first + blocks, pass->high);
     /* The table's last piece may have too few rows to give a bound. */
-    if (pass->from_high_end && pass->high < aligned_high && *first > pass->low)
+    if (pass->from_high_end && pass->high<aligned_high && * first> pass->low)
         *first -= (BlockNumber)piece;
 }
 

@@ -3,6 +3,7 @@
 #include "access/heapam.h"
 #include "access/sysattr.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/catalog.h"
 #include "jit/jit.h"
 #include "nodes/extensible.h"
@@ -184,11 +185,27 @@ static void add_paths(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *e
         add_partial_path(rel, make_path(root, rel, &estimate, workers));
 }
 
+/*
+ * An index is more than a matter of cost if sequential scans are disabled, and under SERIALIZABLE,
+ * where locking the whole table would fail transactions that stock PostgreSQL lets commit.
+ */
+static bool needs_its_index(const RelOptInfo *rel)
+{
+    ListCell *cell;
+
+    if (enable_seqscan && !IsolationIsSerializable())
+        return false;
+    foreach(cell, rel->pathlist)
+        if (((Path *)lfirst(cell))->pathtype != T_SeqScan)
+            return true;
+    return false;
+}
+
 /* Cheap enough to run on every table of every query. */
 static bool worth_considering(const RelOptInfo *rel)
 {
     if (penstock_settings.mode != MODE_AUTO)
-        return penstock_settings.mode == MODE_FORCE;
+        return penstock_settings.mode == MODE_FORCE && !needs_its_index(rel);
     return enable_seqscan && cost_could_win(rel) &&
            (penstock_settings.device != DEVICE_AUTO || shared_engine_state() <= ENGINE_RUNNING);
 }

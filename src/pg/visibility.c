@@ -239,7 +239,7 @@ XLogRecPtr visibility_classify(Visibility *visibility, BlockNumber first, uint32
 bool visibility_confirm(Visibility *visibility, BlockNumber first, uint32 count, uint8 *sources,
                         XLogRecPtr lsn)
 {
-    struct ps_block_mask all_visible;
+    struct ps_block_mask all_visible = {{0}};
 
     if (read_map(visibility, first, count, &all_visible) != lsn)
         return false;

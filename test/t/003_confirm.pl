@@ -13,7 +13,7 @@ load_accounts($node, 500);
 my $file = table_file($node, 'accounts');
 my $pid = engine_pid($node);
 my $session = $node->background_psql('postgres');
-my $query = 'SELECT count(*), sum(balance) FROM accounts WHERE id > 0';
+my $query = 'SELECT count(*), sum(balance) FROM (SELECT * FROM accounts WHERE id > 0 OFFSET 0) scan';
 
 sub scan_during
 {

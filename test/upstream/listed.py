@@ -1,6 +1,6 @@
 """Differences that are neither plan text nor row order, each with its cause.
 
-penstock.mode = force replaces index scans too, so the tests of what an index scan does can differ.
+penstock.mode = force replaces index scans and hash joins too, so tests of those can differ.
 An entry covers a difference only if the statement and every changed line match.
 """
 
@@ -8,8 +8,6 @@ import re
 from dataclasses import dataclass
 
 from outputs import Difference
-
-SERIALIZATION_FAILURE = r"\+ERROR:  could not serialize access due to read/write dependencies"
 
 
 @dataclass(frozen=True)
@@ -31,40 +29,28 @@ class Listed:
         return old == new
 
 
-INSPECTS_PLAN = "the test inspects its plan, and expects an index scan"
+INSPECTS_PLAN = "the test inspects its plan, and expects an index scan or a Hash node"
 INDEX_EFFECT = "the test shows a side effect or a limitation of an index scan"
 TIES = "rows that tie, or that an aggregate or a function sees, come in another order"
-WHOLE_TABLE = "like any sequential scan, it takes a predicate lock on the whole table"
 
 LISTED = (
     Listed(INSPECTS_PLAN, r"brin(_bloom|_multi)?", "", r"\+WARNING:  did not get .* plan for"),
-    Listed(INSPECTS_PLAN, "gin", "return by index", r".*\| t$"),
-    Listed(INSPECTS_PLAN, "horizons", "Heap Fetches", r"- +\d$|\+ +$"),
     Listed(INSPECTS_PLAN, "stats", r"st\.idx_scan >=", r". t +\| t +\|"),
+    # It reads a Hash node's batch counts from the plan, and gets NULLs where the join is fused.
+    Listed(INSPECTS_PLAN, "join_hash", r"\$\$\);", r"- +[tf\d]+( +\| +[tf\d]+)?$|\+[ |]*$"),
     Listed(
-        INDEX_EFFECT, "create_index", r"count\(\*\) FROM point_tbl WHERE f1 <@ poly", r". +[45]$"
+        INSPECTS_PLAN,
+        "partition_prune",
+        r"explain_parallel_append\('execute ab_q5",
+        r". *(explain_parallel_append|-+$|->|Workers|Subplans|Device|\(\d rows)",
     ),
-    Listed(INDEX_EFFECT, "gist", r"order by circle\(p,1\)", r"-ERROR:  lossy distance|\+[ (-]"),
-    Listed(INDEX_EFFECT, "mvcc", "clean_aborted_self_key", r".[ (]"),
     Listed(INDEX_EFFECT, "psql", r"select 1/\(15-unique2\)", r"-[ -]"),
-    Listed(INDEX_EFFECT, "rowtypes_alter", "EXECUTE rta_stmt", r"-(ERROR:  row type|HINT)|\+[ (-]"),
     Listed(INDEX_EFFECT, "equivclass", "^explain", r"-|\+ERROR:  could not find commutator"),
-    Listed(TIES, "create_index", "ORDER BY f1 <-> '0,1'"),
-    Listed(TIES, "tuplesort", "FROM abbrev_abort_uuids ORDER BY abort_increasing LIMIT 5"),
+    Listed(TIES, "tuplesort", r"FROM abbrev_abort_uuids ORDER BY (no)?abort_\w+creasing LIMIT 5"),
+    Listed(TIES, "tuplesort", "ORDER BY noabort_increasing LIMIT 5", r". +(3|20004) \| 00000002-"),
     Listed(TIES, "psql_crosstab", "string_agg", r".*\b(3|7|foo|quux)\b"),
     Listed(
         TIES, "updatable_views", r"DELETE FROM v1 WHERE snoop", r".NOTICE:  snooped value: (9|10)$"
-    ),
-    Listed(WHOLE_TABLE, "tidscan", "SIReadLock", r"- tuple |\+ relation "),
-    Listed(
-        WHOLE_TABLE,
-        "predicate-(gin|gist|hash)|multiple-row-versions|read-only-anomaly-2|serializable-parallel",
-        "",
-        SERIALIZATION_FAILURE,
-    ),
-    # The failed transaction's update is missing from what the waiting reader then sees.
-    Listed(
-        WHOLE_TABLE, "read-only-anomaly-3", "", rf"{SERIALIZATION_FAILURE}|.(step s|id|--|X|Y|\()"
     ),
     Listed(
         'the test drops any plan line with " Buffers: ", as in the key "Blocks Shared Buffers"',
