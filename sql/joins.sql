@@ -51,7 +51,8 @@ SELECT * FROM pg_temp.staged(
     'SELECT sum(id / (serial - 9)) FROM sales JOIN items USING (item)');
 
 -- The backend builds an inner side that is not a pipeline.
-SELECT * FROM pg_temp.staged(
+-- Whether such a row's blocks are read again depends on the order of its matches.
+SELECT rows, stages, rechecked, query FROM pg_temp.staged(
     $$SELECT i.code, sum(price), sum(weight) FROM sales s LEFT JOIN items i ON i.name = s.name AND md5(i.name) < 'a' GROUP BY 1$$,
     $$SELECT count(*), sum(serial) FROM sales s LEFT JOIN items i ON i.code = s.code AND md5(i.name) < 'a'$$);
 
@@ -80,7 +81,7 @@ SELECT * FROM pg_temp.staged('SELECT id, s.name, i.name FROM sales s JOIN items 
 RESET penstock.query_memory;
 
 -- Rescans, with a parameter on each side, between them, and nowhere.
-SELECT * FROM pg_temp.staged_each(
+SELECT rows, stages, rechecked, word FROM pg_temp.staged_each(
     'SELECT k, (SELECT count(*) || ''/'' || count(serial) + k FROM sales s LEFT JOIN items i ON i.item = s.item AND paid + price > 3 AND @)
      FROM generate_series(0, 3) k',
     'true', 'i.shop = k', 'serial > k * 40', 'serial + k > id % 100', 'true WHERE s.shop = k',

@@ -55,3 +55,12 @@ SELECT id FROM orders WHERE id = 1;
 SELECT scans - :scans AS scans, blocks_page_cache - :blocks_page_cache AS blocks,
        rows_removed - :rows_removed AS removed
 FROM penstock.stats;
+
+-- auto leaves alone a clause whose every row would come back undecided.
+RESET penstock.mode;
+CREATE TABLE documents AS
+SELECT jsonb_build_object('rank', n % 20, 'kind', 'k' || n % 20) AS doc FROM generate_series(1, 30000) n;
+VACUUM ANALYZE documents;
+SELECT plan_text($$SELECT doc FROM documents WHERE doc ->> 'kind' = 'k7'$$);
+SELECT plan_text($$SELECT doc FROM documents WHERE doc ->> 'rank' = '7'$$);
+DROP TABLE documents;

@@ -15,6 +15,7 @@
 #include "utils/spccache.h"
 
 #include "pg/brin.h"
+#include "pg/recheck.h"
 #include "pg/residency.h"
 #include "pg/settings.h"
 
@@ -29,6 +30,9 @@
 
 /* The backend's time to check and copy a tuple that is not all-visible, likewise. */
 #define COPY_SHARE 0.7
+
+/* A row that comes back undecided costs this many times what it would in a stock scan. */
+#define RECHECK_FACTOR 1.5
 
 /* A cached page's cost, as a share of reading it. */
 #define CACHED_SHARE 0.02
@@ -94,20 +98,22 @@ void cost_estimate(ScanEstimate *estimate, PlannerInfo *root, RelOptInfo *rel, L
         from_files ? cached_share(rel, entry, clauses ? clauses : rel->reltarget->exprs) : 0;
     double matching = Min(returned / Max(rel->pages, 1), 1);
     Cost reading = read * cost_of_reading(rel);
-    Cost copying =
+    Cost helping =
         read * COPY_SHARE * (from_files ? 1 - rel->allvisfrac : 1) * rel->tuples * cpu_tuple_cost;
     Cost filtering = cost_in_engine(root, read * rel->tuples, on_device);
     QualCost device;
 
     cost_qual_eval(&device, on_device, root);
+    helping += RECHECK_FACTOR * recheck_share(rel, entry, clauses) * read * rel->tuples *
+               (cpu_tuple_cost + device.per_tuple);
     estimate->startup =
         rel->baserestrictcost.startup + rel->reltarget->cost.startup + cost_of_table();
     estimate->engine = filtering + reading * (1 - cached * Max(1 - CACHED_SHARE - matching, 0));
     estimate->backend =
-        copying + rel->rows * rel->reltarget->cost.per_tuple +
+        helping + rel->rows * rel->reltarget->cost.per_tuple +
         returned * (cpu_tuple_cost + rel->baserestrictcost.per_tuple - device.per_tuple);
     estimate->staying =
-        estimate->startup + filtering + copying + reading * (1 - cached * (1 - CACHED_SHARE));
+        estimate->startup + filtering + helping + reading * (1 - cached * (1 - CACHED_SHARE));
 }
 
 /* As for PostgreSQL's own scans, the leader does less the more workers it has to serve. */

@@ -221,13 +221,13 @@ static void count_rows(Pass *pass, const struct ps_table_counters *counters, uin
 }
 
 /* Aims at filling half of whatever fills fastest. */
-static void lengthen_rounds(Pass *pass, const struct ps_table_counters *counters)
+static void lengthen_rounds(Pass *pass, const struct ps_table_counters *counters, uint64 tuples)
 {
     const struct ps_table_shape *shape = &pass->table->shape;
     double fill = (double)counters->leftovers / PS_MAX_LEFTOVERS;
 
-    /* A top-N looks at both ends before it takes much of either. */
-    if (pass->pipeline->threshold && pass->low == 0)
+    /* A top-N takes little at a time for as long as its bound rules out little. */
+    if (pass->pipeline->threshold && counters->records > tuples / 2)
         return;
     if (!pass->keeps_records) {
         fill = Max(fill, (double)counters->records / shape->record_capacity);
@@ -290,9 +290,10 @@ static bool run_round(Pass *pass, Harvest *harvest)
         }
         foreach(cell, rejected)
             leftovers_add_blocks(pass->leaf->leftovers, lfirst_oid(cell), lfirst_oid(cell) + 1);
-        count_rows(pass, &counters,
-                   pass->source.counters->of[COUNT_TUPLES] - before.of[COUNT_TUPLES]);
-        lengthen_rounds(pass, &counters);
+
+        uint64 tuples = pass->source.counters->of[COUNT_TUPLES] - before.of[COUNT_TUPLES];
+        count_rows(pass, &counters, tuples);
+        lengthen_rounds(pass, &counters, tuples);
     } while (!done && prepare_retry(pass, failures));
 
     if (pass->table_is_full) {

@@ -99,7 +99,7 @@ stock(
 	$node, q(
 	CREATE TABLE events (id int, pad char(500) DEFAULT '') WITH (fillfactor = 10);
 	INSERT INTO events SELECT generate_series(1, 33000);
-	VACUUM events;
+	VACUUM (FREEZE) events;
 	CHECKPOINT));
 $query = 'SELECT count(*), sum(id) FROM events';
 agrees_from_cache($node, $query, 'a table of two regions');

@@ -43,9 +43,9 @@ class Classification(unittest.TestCase):
 
     def test_a_listed_test_is_not_excused_as_a_whole(self):
         def covered(line):
-            difference = Difference(OTHER, "step c1: commit;", [line])
-            return any(entry.covers("predicate-gin", difference) for entry in LISTED)
+            difference = Difference(OTHER, "DO $$ $$;", [line])
+            return any(entry.covers("brin", difference) for entry in LISTED)
 
-        error = "ERROR:  could not serialize access due to read/write dependencies"
-        self.assertTrue(covered(f"+{error}"))
-        self.assertFalse(covered(f"-{error}"))
+        warning = "WARNING:  did not get bitmap indexscan plan for (int2col)"
+        self.assertTrue(covered(f"+{warning}"))
+        self.assertFalse(covered(f"-{warning}"))
