@@ -138,3 +138,10 @@ SELECT node -> 'Parallel Aware' AS parallel, (node -> 'Blocks Skipped')::int > 2
 
 DROP TABLE sales, items, shops, crowd, manuals, ledger;
 DROP ROLE regress_clerk;
+
+-- With an empty inner side the outer one is not read, and neither is more than one row for the
+-- DISTINCT of a constant.
+SELECT node -> 'Device Table' AS outer_table, node -> 'Blocks Page Cache' AS blocks
+FROM scan_node('SELECT count(*) FROM orders o WHERE EXISTS
+                (SELECT FROM orders absent WHERE absent.id = o.customer AND absent.id < 0)') node;
+SELECT scan_node('SELECT DISTINCT 1 FROM orders WHERE id > 0') ->> 'Custom Plan Provider' AS provider;

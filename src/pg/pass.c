@@ -104,6 +104,21 @@ static void plan_first_round(Pass *pass)
         pass->round_blocks = 0;
 }
 
+/* As in a stock hash join, the outer side is then not read at all. */
+static bool needs_match_in_empty_table(const Pipeline *pipeline)
+{
+    ListCell *cell;
+
+    foreach(cell, pipeline->stages) {
+        const Stage *stage = lfirst(cell);
+        JoinType type = stage->join->js.jointype;
+
+        if (stage->table.records == 0 && (type == JOIN_INNER || type == JOIN_SEMI))
+            return true;
+    }
+    return false;
+}
+
 static bool start_leaf(Pass *pass)
 {
     while (pass->next_leaf < list_length(pass->pipeline->leaves) &&
@@ -121,7 +136,7 @@ static bool start_leaf(Pass *pass)
         MemoryContextSwitchTo(caller);
 
         pass->low = 0;
-        pass->high = pass->source.end_block;
+        pass->high = needs_match_in_empty_table(pass->pipeline) ? 0 : pass->source.end_block;
         plan_first_round(pass);
         return true;
     }

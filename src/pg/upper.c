@@ -228,6 +228,11 @@ static void consider_grouping(PlannerInfo *root, const Fusion *fusion, RelOptInf
 static void consider_distinct(PlannerInfo *root, const Fusion *fusion, RelOptInfo *rel)
 {
     List *clause = root->parse->distinctClause;
+
+    /* All rows are alike, and PostgreSQL can stop at the first. */
+    if (!root->distinct_pathkeys && grouping_is_sortable(clause))
+        return;
+
     Path *input = root->parse->hasDistinctOn || !grouping_is_hashable(clause)
                       ? NULL
                       : make_distinct_path(root, fusion);

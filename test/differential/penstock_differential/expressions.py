@@ -17,6 +17,11 @@ def without_parameters(sql: str) -> str:
     return PARAMETER.sub(r"\1", sql)
 
 
+def with_opaque_parameters(sql: str) -> str:
+    """As in a generic plan, where no parameter's value can fold the expression away."""
+    return PARAMETER.sub(r"(SELECT \1)", sql)
+
+
 @lru_cache(maxsize=1024)
 def usable_forms(kind: str, kinds: frozenset[str], plain: bool, may_fail: bool) -> list[Form]:
     """Forms with a column to work on. Those that can fail are listed more often."""

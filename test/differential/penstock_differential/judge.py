@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 
-from .expressions import without_parameters
+from .expressions import with_opaque_parameters, without_parameters
 from .queries import Hazard, Output
 from .session import Answer, Case, Row, Session
 
@@ -86,14 +86,16 @@ class Judge:
             return any_rows or fewer_rows
         any_order = parallel or joined or (hazard.place == "output" and query.order != "physical")
         excusable = any_rows or (bool(stock.sqlstate) and (fewer_rows or any_order))
-        return excusable and self.some_row_raises(hazard, ours.sqlstate)
+        forms = [without_parameters(hazard.sql)]
+        if "PREPARE" in self.case.statement():
+            forms.append(with_opaque_parameters(hazard.sql))
+        return excusable and any(self.some_row_raises(hazard, f, ours.sqlstate) for f in forms)
 
-    def some_row_raises(self, hazard: Hazard, sqlstate: str) -> bool:
+    def some_row_raises(self, hazard: Hazard, sql: str, sqlstate: str) -> bool:
         """Has stock evaluate the expression on one row at a time, passing over other errors.
 
         A plan can apply it to a table's rows before they are joined, so those are tried too.
         """
-        sql = without_parameters(hazard.sql)
         aliases = [alias for alias in hazard.aliases if f"({alias}." in sql]
         sources = [without_parameters(hazard.source)]
         if len(self.query.tables) > 1:
