@@ -41,7 +41,7 @@ static bool has_json_like_text(const Builder *builder)
 
     for (Size i = 0; i < builder->constants.len / sizeof(*constants); i++)
         if (constants[i].value_class == PS_BYTES && constants[i].aux > 0 &&
-            memchr("0123456789-{[", builder->data.data[constants[i].bits], 13))
+            strchr("0123456789-{[", builder->data.data[constants[i].bits]))
             return true;
     return false;
 }
