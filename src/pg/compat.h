@@ -168,17 +168,30 @@ static inline BlockNumber compat_next_block(CompatBlockIterator *iterator)
 #endif
 }
 
-static inline uint32 compat_engine_wait_event(void)
+/* `event` remembers the answer, and starts as 0. */
+static inline uint32 compat_wait_event(const char *name, uint32 *event)
 {
 #if PG_VERSION_NUM >= 170000
-    static uint32 event;
-
-    if (!event)
-        event = WaitEventExtensionNew("PenstockEngine");
-    return event;
+    if (!*event)
+        *event = WaitEventExtensionNew(name);
+    return *event;
 #else
     return PG_WAIT_EXTENSION;
 #endif
+}
+
+static inline uint32 compat_engine_wait_event(void)
+{
+    static uint32 event;
+
+    return compat_wait_event("PenstockEngine", &event);
+}
+
+static inline uint32 compat_memory_wait_event(void)
+{
+    static uint32 event;
+
+    return compat_wait_event("PenstockMemory", &event);
 }
 
 static inline List *compat_group_clause(const PlannerInfo *root)
