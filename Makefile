@@ -29,7 +29,7 @@ REGRESS = setup $(filter-out setup pg_penstock--%,$(call stems,sql/*.sql))
 REGRESS_OPTS = --encoding=UTF8
 ISOLATION = $(call stems,test/isolation/specs/*.spec)
 ISOLATION_OPTS = --inputdir=$(top)/test/isolation --outputdir=output_iso
-EXTRA_CLEAN = obj penstock penstock-engine lab-probe $(UNIT_TESTS) $(OBJS:.o=.d)
+EXTRA_CLEAN = obj penstock penstock-engine lab-probe other_hooks.so other_hooks.d $(UNIT_TESTS) $(OBJS:.o=.d)
 
 # Nothing here is worth inlining into JIT-compiled queries, so clang is not needed.
 override with_llvm = no
@@ -40,7 +40,7 @@ $(error PostgreSQL's server headers are missing: install postgresql-server-dev-N
 endif
 include $(PGXS)
 
-$(OBJS): | objdirs
+$(OBJS): | objdirs dependencies
 .PHONY: objdirs
 objdirs:
 	@mkdir -p $(sort $(dir $(OBJS)))
@@ -61,12 +61,12 @@ UNIT_TESTS = $(basename $(call sources,test/unit/test_*.c))
 
 all: penstock penstock-engine
 
-obj/%.o: %.c | libraries
+obj/%.o: %.c | dependencies
 	@mkdir -p $(@D)
 	$(CC) $(tool_flags) -c -o $@ $<
 
 # No fused multiply-add: floats must round as PostgreSQL's do.
-obj/kernels.fatbin: src/kernels/gpu.cu $(call sources,src/kernels/*.h src/protocol/*.h)
+obj/kernels.fatbin: src/kernels/gpu.cu $(call sources,src/kernels/*.h src/protocol/*.h) | dependencies
 	@mkdir -p $(@D)
 	$(NVCC) $(NVCC_ARCH) --fatbin --fmad=false -lineinfo -I$(top)/src \
 		$(if $(WERROR),-Werror all-warnings) -o $@ $<
@@ -74,7 +74,7 @@ obj/kernels.fatbin: src/kernels/gpu.cu $(call sources,src/kernels/*.h src/protoc
 obj/gpu_image.o: src/engine/gpu_image.S obj/kernels.fatbin
 	$(CC) -DGPU_IMAGE='"obj/kernels.fatbin"' -c -o $@ $<
 
-obj/gpu_image_empty.o: src/engine/gpu_image.S
+obj/gpu_image_empty.o: src/engine/gpu_image.S | dependencies
 	@mkdir -p $(@D)
 	$(CC) -c -o $@ $<
 
@@ -91,44 +91,70 @@ $(UNIT_TESTS): test/unit/%: obj/test/unit/%.o $(filter-out %/main.o,$(CLI_OBJS))
 lab-probe: $(call objects,test/lab/probe/*.c) $(LIBRARY_OBJS)
 	$(CC) $(tool_flags) -o $@ $^ $(LIBRARY_FLAGS)
 
-.PHONY: libraries unit install-programs uninstall-programs
-libraries:
-	@pkg-config --exists --print-errors $(LIBRARIES) || \
-		{ echo "Install pkg-config, liburing-dev, libnvme-dev, libjson-c-dev and libpci-dev." >&2; exit 1; }
+# Each is Debian's name for a package, and a test for what it provides.
+need = $(if $(shell $(2) >/dev/null 2>&1 && echo found),,$(1))
+missing = $(strip $(call need,$(firstword $(CC)),$(CC) --version) \
+	$(call need,postgresql-server-dev-$(MAJORVERSION),test -f '$(includedir_server)/postgres.h') \
+	$(call need,pkg-config,pkg-config --version) \
+	$(foreach library,$(LIBRARIES),$(call need,lib$(library:lib%=%)-dev,pkg-config --exists $(library))))
+
+.PHONY: dependencies unit install-test-modules install-programs uninstall-programs
+dependencies:
+	$(if $(missing),$(error These are missing, by their Debian names: $(missing)))
 
 unit: $(UNIT_TESTS)
+
+# A stand-in for other extensions, which the TAP tests preload.
+other_hooks.so: test/hooks/other_hooks.c | dependencies
+	$(CC) $(CFLAGS) $(CPPFLAGS) -shared -o $@ $<
+
+install-test-modules: other_hooks.so installdirs
+	$(INSTALL_SHLIB) $< '$(DESTDIR)$(pkglibdir)/'
 
 install: install-programs
 install-programs: penstock-engine penstock installdirs
 	$(INSTALL_PROGRAM) penstock-engine '$(DESTDIR)$(pkglibdir)/'
-	$(MKDIR_P) '$(DESTDIR)$(bindir)'
+	$(MKDIR_P) '$(DESTDIR)$(bindir)' '$(DESTDIR)$(mandir)/man1'
 	$(INSTALL_PROGRAM) penstock '$(DESTDIR)$(bindir)/'
+	$(INSTALL_DATA) $(top)/docs/penstock.1 '$(DESTDIR)$(mandir)/man1/'
 
 uninstall: uninstall-programs
 uninstall-programs:
-	rm -f '$(DESTDIR)$(pkglibdir)/penstock-engine' '$(DESTDIR)$(bindir)/penstock'
+	rm -f '$(DESTDIR)$(pkglibdir)/penstock-engine' '$(DESTDIR)$(bindir)/penstock' \
+		'$(DESTDIR)$(mandir)/man1/penstock.1'
 
 # The kernel module. Kbuild writes beside its sources, so it gets a copy of them, and it must see none
 # of PostgreSQL's variables.
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 UDEV_RULES_DIR ?= /etc/udev/rules.d
+SYSTEMD_UNIT_DIR ?= /etc/systemd/system
+KMOD_SOURCES = $(top)/kmod/Kbuild $(wildcard $(top)/kmod/*.[ch])
 kernel_release = $(shell cut -s -d'"' -f2 '$(KDIR)/include/generated/utsrelease.h')
 
-.PHONY: kmod install-kmod install-udev-rules
+.PHONY: kmod install-kmod install-kmod-setup install-kmod-source
 kmod:
 	@test -d '$(KDIR)' || { echo "There are no kernel headers in $(KDIR): install them, or set KDIR." >&2; exit 1; }
 	@mkdir -p obj/kmod
-	cp -pu $(top)/kmod/Kbuild $(top)/kmod/*.[ch] obj/kmod
+	cp -pu $(KMOD_SOURCES) obj/kmod
 	env -i PATH='$(PATH)' make -C '$(KDIR)' M='$(CURDIR)/obj/kmod' modules
 
-install-kmod: kmod install-udev-rules
+install-kmod: kmod install-kmod-setup
 	$(MKDIR_P) '$(DESTDIR)/lib/modules/$(kernel_release)/extra'
 	$(INSTALL_DATA) obj/kmod/penstock.ko '$(DESTDIR)/lib/modules/$(kernel_release)/extra/'
 	$(if $(DESTDIR),,depmod '$(kernel_release)')
 
-install-udev-rules:
-	$(MKDIR_P) '$(DESTDIR)$(UDEV_RULES_DIR)'
-	sed 's|@BINDIR@|$(bindir)|' $(top)/kmod/99-penstock.rules.in >'$(DESTDIR)$(UDEV_RULES_DIR)/99-penstock.rules'
+install_template = sed 's|@BINDIR@|$(bindir)|' $(top)/kmod/$(1).in >'$(DESTDIR)$(2)/$(1)'
+
+install-kmod-setup:
+	$(MKDIR_P) '$(DESTDIR)$(UDEV_RULES_DIR)' '$(DESTDIR)$(SYSTEMD_UNIT_DIR)'
+	$(call install_template,99-penstock.rules,$(UDEV_RULES_DIR))
+	$(call install_template,penstock-register@.service,$(SYSTEMD_UNIT_DIR))
+
+# For DKMS.
+install-kmod-source:
+	$(if $(KMOD_SOURCE_DIR),,$(error Set KMOD_SOURCE_DIR))
+	$(MKDIR_P) '$(DESTDIR)$(KMOD_SOURCE_DIR)'
+	$(INSTALL_DATA) $(KMOD_SOURCES) '$(DESTDIR)$(KMOD_SOURCE_DIR)/'
 
 -include $(OBJS:.o=.d) $(wildcard obj/*/*/*.d obj/*/*/*/*.d)

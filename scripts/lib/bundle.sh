@@ -10,7 +10,7 @@ using_bundle() {
 
 # Identifies the sources of the bundled binaries.
 source_fingerprint() {
-    (cd "$REPO" && find Makefile ./*.control src kmod/{raid0,uapi}.h sql/pg_penstock--*.sql test/unit bench/*.c -type f \
+    (cd "$REPO" && find Makefile ./*.control src kmod/{raid0,uapi}.h sql/pg_penstock--*.sql test/{hooks,unit} bench/*.c -type f \
         \( -name '*.[ch]' -o -name '*.cu' -o -name '*.sql' -o -name '*.control' -o -name Makefile \) |
         LC_ALL=C sort | xargs cat | cksum)
 }

@@ -81,7 +81,7 @@ stage_server() {
     if using_bundle; then
         use_bundled_libraries
     else
-        quietly run_make install DESTDIR="$root"
+        quietly run_make install install-test-modules DESTDIR="$root"
     fi
     chmod -R a+rX "$root"
 }

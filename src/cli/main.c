@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "cli/commands.h"
+#include "version.h"
 
 static const struct {
     const char *name;
@@ -24,7 +25,9 @@ static void print_usage(FILE *to)
     fputs("Usage: penstock COMMAND [OPTION...]\n\n", to);
     for (size_t i = 0; i < COMMAND_COUNT; i++)
         fprintf(to, "  %-10s %s\n", commands[i].name, commands[i].summary);
-    fputs("\n\"penstock COMMAND --help\" describes one.\n", to);
+    fputs("\n\"penstock COMMAND --help\" describes one, and \"penstock --version\" names the "
+          "release.\n",
+          to);
 }
 
 int main(int argc, char **argv)
@@ -33,6 +36,10 @@ int main(int argc, char **argv)
 
     if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
         print_usage(stdout);
+        return 0;
+    }
+    if (strcmp(name, "--version") == 0) {
+        puts("penstock " PENSTOCK_VERSION);
         return 0;
     }
     for (size_t i = 0; i < COMMAND_COUNT; i++)
