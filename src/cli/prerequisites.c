@@ -85,6 +85,16 @@ static bool check_volume(struct findings *findings, struct sweep_rig *rig)
     return true;
 }
 
+static const char *module_remedy(int error)
+{
+    if (error == -EACCES)
+        return "run this as a user who may, such as the server's";
+    if (error == -EPROTO)
+        return "install the same version of both, then run \"rmmod penstock\" and \"modprobe "
+               "penstock\"";
+    return "install penstock-dkms or run \"make install-kmod\", then \"modprobe penstock\"";
+}
+
 static bool check_module(struct findings *findings, struct sweep_rig *rig,
                          const struct storage_volume *volume)
 {
@@ -92,9 +102,7 @@ static bool check_module(struct findings *findings, struct sweep_rig *rig,
     int module = storage_p2p_open();
 
     if (module < 0)
-        return block(findings, rig, "module", storage_p2p_explain(module),
-                     module == -EACCES ? "run this as a user who may, such as the server's"
-                                       : "run \"make install-kmod\" and \"modprobe penstock\"");
+        return block(findings, rig, "module", storage_p2p_explain(module), module_remedy(module));
     pass(findings, "module", phrase_of("The kernel module is loaded"));
 
     int error = volume ? storage_p2p_status(module, volume->device, &status) : 0;

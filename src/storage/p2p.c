@@ -35,7 +35,7 @@ const char *storage_p2p_explain(int error)
     case EACCES:
         return "this user may not open " PENSTOCK_DEVICE;
     case EPROTO:
-        return "the kernel module is from another version of pg_penstock";
+        return "the kernel module is from another version of pg_penstock than this program";
     case EPERM:
         return "only root may register volumes";
     case ENODEV:

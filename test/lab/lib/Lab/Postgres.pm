@@ -38,7 +38,8 @@ sub single_user
 {
 	my ($dir, @statements) = @_;
 	open(my $server, '|-', "$as_user postgres --single -F -D $dir -c exit_on_error=on -c wal_level=minimal "
-		  . '-c max_wal_senders=0 -c log_checkpoints=off postgres >/dev/null') or die "postgres: $!";
+		  . '-c max_wal_senders=0 -c log_checkpoints=off -c shared_preload_libraries=pg_penstock '
+		  . '-c penstock.mode=off postgres >/dev/null') or die "postgres: $!";
 	print $server s/\n/ /gr, "\n" for @statements;
 	close($server) or die "this failed: @statements";
 	return;
