@@ -3,6 +3,7 @@
 use strict;
 use warnings;
 
+use Cache;
 use Offloaded;
 use Penstock;
 use PostgreSQL::Test::Utils;
@@ -51,20 +52,23 @@ while (my ($i, $shard) = each @shards)
 {
 	my ($low, $high) = (2 * $i, 2 * $i + 2);
 	my $load = qq(
-		INSERT INTO sales SELECT $low + n % 2, n, n / 2 % 50, n * ($i + 1) % 9973 / 100.0 FROM generate_series(1, $ROWS) n;
+		INSERT INTO sales SELECT $low + (n > $ROWS / 2)::int, n, n % 50, n * ($i + 1) % 9973 / 100.0 FROM generate_series(1, $ROWS) n;
 		INSERT INTO packs SELECT $low + n % 2, n / 2, n % 3 FROM generate_series(0, 99) n);
 
 	$shard->safe_psql(
 		'postgres', qq(
 		CREATE TABLE sales ($COLUMNS);
 		CREATE TABLE packs (region int, quantity int, kind int);
-		$load; VACUUM ANALYZE sales, packs; CHECKPOINT));
+		$load;
+		-- A cursor that is planned for its first rows would group by way of this index.
+		CREATE INDEX ON sales (region);
+		VACUUM ANALYZE sales, packs; CHECKPOINT));
 	$coordinator->safe_psql(
 		'postgres', qq(
 		CREATE SERVER shard$i FOREIGN DATA WRAPPER postgres_fdw OPTIONS (
 			host '${\ $shard->host}', port '${\ $shard->port}', dbname 'postgres',
 			async_capable 'true', use_remote_estimate 'true', fetch_size '10000',
-			options '-c auto_explain.log_min_duration=0 -c auto_explain.log_analyze=on');
+			options '-c cursor_tuple_fraction=1 -c auto_explain.log_min_duration=0 -c auto_explain.log_analyze=on');
 		CREATE USER MAPPING FOR CURRENT_USER SERVER shard$i;
 		CREATE FOREIGN TABLE sales$i PARTITION OF sales FOR VALUES FROM ($low) TO ($high)
 			SERVER shard$i OPTIONS (table_name 'sales');
@@ -77,6 +81,9 @@ $coordinator->safe_psql('postgres', 'ANALYZE sales, packs');
 for my $name (sort keys %QUERIES)
 {
 	my ($query, $top_node, $most_rows) = @{ $QUERIES{$name} };
+
+	# Offloading must win even at the cost of reading pages.
+	$_->safe_psql('postgres', "SELECT penstock.evict('sales')") for @shards;
 	my $plan = $coordinator->safe_psql('postgres', "EXPLAIN $query");
 	my @before = map { counters($_) } @shards;
 	my @offsets = map { -s $_->logfile } @shards;
@@ -110,7 +117,7 @@ is(scalar keys %engines, 4, 'each cluster has its own engine');
 $shards[0]->stop('immediate');
 for my $i (1, 2)
 {
-	offloads($shards[$i], $local, "shard $i, after a neighbour's crash");
+	agrees_from_cache($shards[$i], $local, "shard $i, after a neighbour's crash");
 	is($shards[$i]->safe_psql('postgres', 'SELECT restarts FROM penstock.engine'), 0, 'its engine ran on');
 }
 
