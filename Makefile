@@ -91,12 +91,13 @@ $(UNIT_TESTS): test/unit/%: obj/test/unit/%.o $(filter-out %/main.o,$(CLI_OBJS))
 lab-probe: $(call objects,test/lab/probe/*.c) $(LIBRARY_OBJS)
 	$(CC) $(tool_flags) -o $@ $^ $(LIBRARY_FLAGS)
 
-# Each is Debian's name for a package, and a test for what it provides.
+# Each is Debian's name for a package, and a test for what it provides. pkg-config's --exists would also
+# want OpenSSL's headers, which only a static libnvme needs.
 need = $(if $(shell $(2) >/dev/null 2>&1 && echo found),,$(1))
 missing = $(strip $(call need,$(firstword $(CC)),$(CC) --version) \
 	$(call need,postgresql-server-dev-$(MAJORVERSION),test -f '$(includedir_server)/postgres.h') \
 	$(call need,pkg-config,pkg-config --version) \
-	$(foreach library,$(LIBRARIES),$(call need,lib$(library:lib%=%)-dev,pkg-config --exists $(library))))
+	$(foreach library,$(LIBRARIES),$(call need,lib$(library:lib%=%)-dev,pkg-config --libs $(library))))
 
 .PHONY: dependencies unit install-test-modules install-programs uninstall-programs
 dependencies:
