@@ -29,7 +29,7 @@ REGRESS = setup $(filter-out setup pg_penstock--%,$(call stems,sql/*.sql))
 REGRESS_OPTS = --encoding=UTF8
 ISOLATION = $(call stems,test/isolation/specs/*.spec)
 ISOLATION_OPTS = --inputdir=$(top)/test/isolation --outputdir=output_iso
-EXTRA_CLEAN = obj penstock penstock-engine lab-probe other_hooks.so other_hooks.d $(UNIT_TESTS) $(OBJS:.o=.d)
+EXTRA_CLEAN = obj penstock penstock-engine lab-probe $(TEST_MODULES) $(TEST_MODULES:.so=.d) $(UNIT_TESTS) $(OBJS:.o=.d)
 
 # Nothing here is worth inlining into JIT-compiled queries, so clang is not needed.
 override with_llvm = no
@@ -105,12 +105,13 @@ dependencies:
 
 unit: $(UNIT_TESTS)
 
-# A stand-in for other extensions, which the TAP tests preload.
-other_hooks.so: test/hooks/other_hooks.c | dependencies
+# Modules that only the TAP tests load.
+TEST_MODULES = $(addsuffix .so,$(call stems,test/hooks/*.c))
+$(TEST_MODULES): %.so: test/hooks/%.c | dependencies
 	$(CC) $(CFLAGS) $(CPPFLAGS) -shared -o $@ $<
 
-install-test-modules: other_hooks.so installdirs
-	$(INSTALL_SHLIB) $< '$(DESTDIR)$(pkglibdir)/'
+install-test-modules: $(TEST_MODULES) installdirs
+	$(INSTALL_SHLIB) $(TEST_MODULES) '$(DESTDIR)$(pkglibdir)/'
 
 install: install-programs
 install-programs: penstock-engine penstock installdirs
