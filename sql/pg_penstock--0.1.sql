@@ -3,7 +3,9 @@
 CREATE FUNCTION engine_status(
     OUT pid integer, OUT state text, OUT restarts integer, OUT threads integer,
     OUT connections integer, OUT open_files integer,
-    OUT host_memory_bytes bigint, OUT gpu_memory_bytes bigint)
+    OUT host_memory_bytes bigint, OUT gpu_memory_bytes bigint,
+    OUT query_memory_bytes bigint, OUT idle_memory_bytes bigint,
+    OUT memory_waits bigint, OUT memory_refusals bigint)
 RETURNS SETOF record ROWS 1 LANGUAGE c AS 'MODULE_PATHNAME', 'penstock_engine_status';
 
 CREATE FUNCTION device_list(
@@ -27,6 +29,22 @@ GRANT USAGE ON SCHEMA penstock TO PUBLIC;
 REVOKE EXECUTE ON FUNCTION engine_status, device_list, counters FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION engine_status, device_list, counters TO pg_monitor;
 GRANT SELECT ON engine, devices, stats TO pg_monitor;
+
+CREATE FUNCTION restart_engine() RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'penstock_restart_engine';
+REVOKE EXECUTE ON FUNCTION restart_engine FROM PUBLIC;
+
+-- As with pg_stat_progress_*, another role's scans show only their process and database.
+CREATE FUNCTION scan_list(
+    OUT pid integer, OUT datid oid, OUT leader_pid integer, OUT relid oid, OUT phase text,
+    OUT device text, OUT blocks_total bigint, OUT blocks_done bigint, OUT memory_bytes bigint)
+RETURNS SETOF record ROWS 10 LANGUAGE c AS 'MODULE_PATHNAME', 'penstock_scan_list';
+
+CREATE VIEW progress AS
+SELECT s.pid, s.leader_pid, s.datid, d.datname, s.relid, s.phase, s.device, s.blocks_total,
+       s.blocks_done, s.memory_bytes
+FROM scan_list() s LEFT JOIN pg_database d ON d.oid = s.datid;
+GRANT SELECT ON progress TO PUBLIC;
 
 -- A row for each run of bytes that is consecutive on one drive. A run can begin or end within a
 -- block, since a file system's blocks are smaller: it starts byte_offset bytes into first_block.

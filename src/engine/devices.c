@@ -5,6 +5,7 @@
 
 #include "engine/gpu.h"
 #include "engine/host.h"
+#include "engine/pulse.h"
 #include "storage/route.h"
 
 #define SEPARATORS ", \t\n"
@@ -64,6 +65,24 @@ static unsigned times_listed(const struct cards *listed, unsigned index)
     return times;
 }
 
+static bool is_set_aside(const char *address, struct ps_device_info *info)
+{
+    for (uint32_t i = 0; i < vitals->set_aside_count; i++) {
+        if (strcmp(vitals->set_aside[i].address, address) == 0) {
+            memcpy(info->problem, vitals->set_aside[i].text, sizeof(info->problem));
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool open_card(unsigned device, int ordinal, struct ps_device_info *info)
+{
+    memcpy(vitals->addresses[device], info->address, sizeof(info->address));
+    pulse_choose_gpu(device);
+    return !is_set_aside(info->address, info) && gpu_open(device, ordinal, info);
+}
+
 struct devices devices_open(const char *list, struct ps_greeting *engine)
 {
     struct devices devices = {.topology = read_topology()};
@@ -74,11 +93,13 @@ struct devices devices_open(const char *list, struct ps_greeting *engine)
     struct phrase problem;
     char address[PS_ADDRESS_BYTES];
 
+    engine->device_count = PS_DEVICE_GPU + 1;
+    if (is_set_aside(vitals->addresses[PS_ALL_GPUS], first))
+        return devices;
     for (int i = 0; i < PCIE_SET_CAPACITY && gpu_find(i, address, first); i++) {
         by_ordinal[i] = pcie_add_gpu(devices.topology, address);
         add_card(&present, by_ordinal[i]);
     }
-    engine->device_count = PS_DEVICE_GPU + 1;
     if (!parse_list(devices.topology, list, &present, &listed, &problem))
         snprintf(first->problem, sizeof(first->problem), "penstock.gpus: %.180s", problem.text);
     else if (listed.count == 0 && !first->problem[0])
@@ -97,7 +118,7 @@ struct devices devices_open(const char *list, struct ps_greeting *engine)
         if (ordinal == PCIE_SET_CAPACITY)
             snprintf(info->problem, sizeof(info->problem),
                      "penstock.gpus: CUDA does not report GPU %s", listed.at[i]->address);
-        else if (gpu_open(PS_DEVICE_GPU + i, ordinal, info))
+        else if (open_card(PS_DEVICE_GPU + i, ordinal, info))
             devices.cards[PS_DEVICE_GPU + i] = listed.at[i];
         devices.opened += !info->problem[0];
         info->memory_total /= times_listed(&listed, i);

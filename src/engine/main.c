@@ -1,12 +1,14 @@
 /*
- * penstock-engine SOCKET THREADS CACHE_MEGABYTES GPUS SAME_SOCKET MEASUREMENTS
+ * penstock-engine VERSION SOCKET THREADS CACHE_MEGABYTES GPUS SAME_SOCKET MEASUREMENTS
  *
  * The server's background worker starts this. It is a program of its own, with none of
  * PostgreSQL's memory, so that a fault in a GPU driver cannot restart the cluster.
  */
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -14,6 +16,7 @@
 
 #include "engine/cache.h"
 #include "engine/host.h"
+#include "engine/pulse.h"
 #include "engine/routing.h"
 #include "engine/server.h"
 #include "engine/tables.h"
@@ -36,12 +39,24 @@ static void start_cache(const struct ps_greeting *engine, long megabytes)
     cache_start(budgets);
 }
 
+/* When RAM runs out, Linux should kill the engine: a backend's death restarts the whole server. */
+static void volunteer_for_the_oom_killer(void)
+{
+    int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+
+    if (fd < 0 || dprintf(fd, "1000") < 0)
+        host_log("could not raise oom_score_adj: %m");
+    close(fd);
+}
+
 static void leave_the_server_behind(void)
 {
     struct rlimit files;
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    pulse_start();
     closefrom(STDERR_FILENO + 1);
+    volunteer_for_the_oom_killer();
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
@@ -78,30 +93,35 @@ static void log_devices(const struct ps_greeting *engine)
 
 int main(int argc, char **argv)
 {
-    struct ps_greeting engine = {.version = PS_PROTOCOL_VERSION};
+    struct ps_greeting engine = {0};
     struct ps_device_info *cpu = &engine.devices[PS_DEVICE_CPU];
 
-    if (argc != 7) {
+    if (argc > 2 && strcmp(argv[1], ps_version()) != 0) {
+        host_log("this is version %s, but the server has loaded pg_penstock %s", ps_version(),
+                 argv[1]);
+        return PS_EXIT_OTHER_VERSION;
+    }
+    if (argc != 8) {
         fprintf(stderr, "penstock-engine is started by PostgreSQL: add pg_penstock to "
                         "shared_preload_libraries.\n");
         return 2;
     }
     leave_the_server_behind();
 
-    struct devices devices = devices_open(argv[4], &engine);
+    struct devices devices = devices_open(argv[5], &engine);
 
-    engine.threads = count_threads((unsigned)strtoul(argv[2], NULL, 10), devices.opened);
+    engine.threads = count_threads((unsigned)strtoul(argv[3], NULL, 10), devices.opened);
     snprintf(cpu->name, sizeof(cpu->name), "%u thread%s", engine.threads,
              engine.threads == 1 ? "" : "s");
     cpu->memory_total = host_memory_bytes();
 
     workers_start(&devices, &engine);
-    routing_start(&devices, argv[5][0] == '1', argv[6], &engine);
+    routing_start(&devices, argv[6][0] == '1', argv[7], &engine);
     tables_start();
-    start_cache(&engine, strtol(argv[3], NULL, 10));
+    start_cache(&engine, strtol(argv[4], NULL, 10));
     log_devices(&engine);
 
-    server_run(argv[1], &engine);
-    unlink(argv[1]);
+    server_run(argv[2], &engine);
+    unlink(argv[2]);
     return 0;
 }

@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include "engine/pulse.h"
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t has_work[PS_MAX_DEVICES]; /* for each GPU's workers */
 static unsigned devices;
@@ -72,8 +74,11 @@ struct task *queue_take(unsigned gpu, bool wait)
     struct client *client;
 
     pthread_mutex_lock(&lock);
-    while (!(client = next_for(gpu)) && wait)
+    while (!(client = next_for(gpu)) && wait) {
+        pulse_rest();
         pthread_cond_wait(&has_work[gpu], &lock);
+        pulse_beat();
+    }
 
     struct task *task = client ? take_turn(client) : NULL;
     pthread_mutex_unlock(&lock);

@@ -14,6 +14,7 @@
 #include "engine/cache.h"
 #include "engine/heap.h"
 #include "engine/host.h"
+#include "engine/pulse.h"
 #include "engine/queue.h"
 #include "engine/tables.h"
 
@@ -49,12 +50,20 @@ static int listen_at(const char *path)
     return listener;
 }
 
-static bool peer_is_our_user(int socket)
+static bool peer_is_a_backend(int socket)
 {
     struct ucred peer;
     socklen_t size = sizeof(peer);
 
-    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+        return false;
+
+    struct ps_thread_status status = ps_thread_status(peer.pid);
+    bool is_backend = peer.uid == geteuid() && status.parent == vitals->postmaster;
+
+    if (!is_backend && status.state != 'X')
+        host_log("refusing process %d, which is not one of this server's", peer.pid);
+    return is_backend;
 }
 
 static void send_greeting(int socket, int arena_fd)
@@ -99,7 +108,7 @@ static void accept_client(void)
         return;
     }
 
-    struct ps_arena *arena = peer_is_our_user(socket) ? greet(socket) : NULL;
+    struct ps_arena *arena = peer_is_a_backend(socket) ? greet(socket) : NULL;
     if (!arena) {
         close(socket);
         return;
@@ -206,8 +215,9 @@ void server_run(const char *socket_path, const struct ps_greeting *engine)
 
     for (uint64_t swept_ns = 0;;) {
         struct epoll_event events[EVENTS_AT_ONCE];
-        int count = epoll_wait(server.epoll, events, EVENTS_AT_ONCE, SWEEP_INTERVAL_MS);
+        int count = epoll_wait(server.epoll, events, EVENTS_AT_ONCE, PS_BEAT_MS);
 
+        pulse_beat();
         if (host_now_ns() - swept_ns >= SWEEP_INTERVAL_MS * 1000000ull) {
             cache_sweep();
             swept_ns = host_now_ns();

@@ -6,8 +6,7 @@
 #include "engine/gpu.h"
 #include "engine/heap.h"
 
-/* Of each device's memory, what all queries together may use, and what is kept for the next. */
-#define HOST_SHARE 4
+/* What is kept for the next query. The budget is the backends' to keep, since they can wait. */
 #define HOST_SPARE_BYTES ((uint64_t)256 << 20)
 #define GPU_SPARE_BYTES ((uint64_t)2 << 30)
 
@@ -26,8 +25,7 @@ static struct heap *heaps[PS_MAX_DEVICES];
 
 void tables_start(void)
 {
-    heaps[PS_DEVICE_CPU] =
-        heap_create(PS_DEVICE_CPU, host_memory_bytes() / HOST_SHARE, HOST_SPARE_BYTES);
+    heaps[PS_DEVICE_CPU] = heap_create(PS_DEVICE_CPU, host_memory_bytes(), HOST_SPARE_BYTES);
     for (unsigned device = PS_DEVICE_GPU; device < PS_MAX_DEVICES; device++)
         heaps[device] = heap_create(device, UINT64_MAX, GPU_SPARE_BYTES);
 }

@@ -10,6 +10,7 @@
 #include "storage/latch.h"
 #include "utils/memutils.h"
 
+#include "pg/budget.h"
 #include "pg/clock.h"
 #include "pg/compat.h"
 #include "pg/shared.h"
@@ -17,6 +18,7 @@
 #define MAX_IDLE_CHANNELS 4
 #define MAX_IDLE_BYTES (16u << 20) /* of arena memory that an idle channel may hold */
 #define START_POLL_MS 5
+#define LOSS_POLL_MS 500
 
 /* A channel stays here while it is being made ready, so that a cancel cannot leak it. */
 static Channel *idle[MAX_IDLE_CHANNELS];
@@ -24,7 +26,7 @@ static int idle_count;
 
 static void wait_for(int socket, long timeout_ms)
 {
-    int events = socket == PGINVALID_SOCKET ? WL_TIMEOUT : WL_SOCKET_READABLE;
+    int events = WL_TIMEOUT | (socket == PGINVALID_SOCKET ? 0 : WL_SOCKET_READABLE);
 
     WaitLatchOrSocket(MyLatch, events | WL_LATCH_SET | WL_EXIT_ON_PM_DEATH, socket, timeout_ms,
                       compat_engine_wait_event());
@@ -32,15 +34,22 @@ static void wait_for(int socket, long timeout_ms)
     CHECK_FOR_INTERRUPTS();
 }
 
+/* A killed engine's sockets stay open for as long as any of its threads is stuck in the kernel. */
+static bool engine_is_lost(const Channel *channel)
+{
+    return pg_atomic_read_u32(&penstock_shared->engine_pid) != channel->engine_pid;
+}
+
 static int receive_waiting(Channel *channel, void *message, size_t bytes, int *fd,
                            uint64 *waited_ns)
 {
     int error;
 
-    while ((error = ps_receive(channel->socket, message, bytes, fd)) == -EAGAIN) {
+    while ((error = ps_receive(channel->socket, message, bytes, fd)) == -EAGAIN &&
+           !engine_is_lost(channel)) {
         uint64 since = clock_now_ns();
 
-        wait_for(channel->socket, -1);
+        wait_for(channel->socket, LOSS_POLL_MS);
         *waited_ns += clock_now_ns() - since;
     }
     channel->broken |= error != 0;
@@ -74,6 +83,7 @@ void channel_close(Channel *channel)
         munmap(channel->arena, sizeof(*channel->arena));
     if (channel->socket >= 0)
         close(channel->socket);
+    budget_drop_idle(channel->kept_bytes);
     ReleaseExternalFD();
     pfree(channel);
 }
@@ -90,6 +100,7 @@ static bool connect_new(void)
         pfree(channel);
         return false;
     }
+    channel->engine_pid = pg_atomic_read_u32(&penstock_shared->engine_pid);
     channel->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (channel->socket < 0 ||
         connect(channel->socket, (struct sockaddr *)&address, sizeof(address)) < 0) {
@@ -104,9 +115,8 @@ static void receive_greeting(Channel *channel)
 {
     uint64 waited_ns = 0;
     int fd;
-    int error =
-        receive_waiting(channel, &channel->engine, sizeof(channel->engine), &fd, &waited_ns);
 
+    receive_waiting(channel, &channel->engine, sizeof(channel->engine), &fd, &waited_ns);
     if (fd >= 0) {
         void *arena =
             mmap(NULL, sizeof(*channel->arena), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
@@ -116,11 +126,6 @@ static void receive_greeting(Channel *channel)
             madvise(arena, sizeof(*channel->arena), MADV_DONTDUMP);
             channel->arena = arena;
         }
-    }
-    if (error == -EBADMSG || (!error && channel->engine.version != PS_PROTOCOL_VERSION)) {
-        channel->broken = true;
-        ereport(WARNING, errmsg("penstock-engine and pg_penstock are of different versions"),
-                errhint("Restart the server after installing pg_penstock."));
     }
     channel->broken |= !channel->arena;
 }
@@ -137,7 +142,8 @@ static Channel *take_idle(void)
     while (channel->outstanding > 0 && channel_receive(channel, &reply, &waited_ns))
         ;
     idle_count--;
-    if (!channel->broken && ps_receive(channel->socket, &reply, sizeof(reply), NULL) == -EAGAIN)
+    if (!channel->broken && !engine_is_lost(channel) &&
+        ps_receive(channel->socket, &reply, sizeof(reply), NULL) == -EAGAIN)
         return channel;
     channel_close(channel);
     return NULL;
@@ -154,14 +160,21 @@ Channel *channel_acquire(void)
     return connect_new() ? take_idle() : NULL;
 }
 
+static bool pay_for_keeping(Channel *channel)
+{
+    if (channel->touched_bytes > MAX_IDLE_BYTES ||
+        !budget_keep_idle(channel->touched_bytes - channel->kept_bytes,
+                          channel->engine.devices[PS_DEVICE_CPU].memory_total))
+        return false;
+    channel->kept_bytes = channel->touched_bytes;
+    return true;
+}
+
 void channel_release(Channel *channel)
 {
     struct ps_request end = {.type = PS_REQUEST_END};
-    uint64 touched = 0;
 
-    for (uint32 slot = 0; slot < PS_ARENA_SLOTS; slot++)
-        touched += channel->touched[slot];
-    if (idle_count < MAX_IDLE_CHANNELS && touched <= MAX_IDLE_BYTES &&
+    if (idle_count < MAX_IDLE_CHANNELS && pay_for_keeping(channel) &&
         channel_send(channel, &end, -1))
         idle[idle_count++] = channel;
     else

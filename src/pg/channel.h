@@ -23,9 +23,12 @@ typedef struct Channel {
     int socket;
     bool broken;     /* the engine is gone; the arena can still be read */
     int outstanding; /* requests without a reply */
+    uint32 engine_pid;
     struct ps_arena *arena;
     struct ps_greeting engine;      /* as of connecting */
     uint32 touched[PS_ARENA_SLOTS]; /* the most bytes that each slot has held */
+    int64 touched_bytes;            /* their sum */
+    int64 kept_bytes;               /* of that, what the budget for idle channels pays for */
     KnownRoute routes[KNOWN_ROUTES];
 } Channel;
 

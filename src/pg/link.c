@@ -1,13 +1,19 @@
 #include "pg/link.h"
 
 #include "utils/memutils.h"
+#include "utils/rel.h"
 
+#include "pg/budget.h"
 #include "pg/clock.h"
 #include "pg/pieces.h"
 #include "pg/settings.h"
+#include "pg/shared.h"
 
 /* Registering a volume can change its best GPU. */
 #define ROUTE_LIFETIME_NS (10 * UINT64CONST(1000000000))
+
+/* What a scan pays for its arena before it starts. It pays for any more as it touches it. */
+#define FIRST_ARENA_BYTES ((int64)4 << 20)
 
 static void use_device(Link *link, uint8 number)
 {
@@ -63,7 +69,25 @@ static void refuse_device(int device, const char *problem)
 {
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
             errmsg("penstock.device \"%s\" cannot be used: %s", device_name(device), problem),
-            errhint("With penstock.device = auto, scans use whatever is available."));
+            strcmp(problem, MISMATCH_MESSAGE) == 0
+                ? errhint(MISMATCH_HINT)
+                : errhint("With penstock.device = auto, scans use whatever is available."));
+}
+
+static void release_channel(Link *link)
+{
+    if (link->channel)
+        channel_release(link->channel);
+    link->channel = NULL;
+}
+
+static void end_activity(Link *link)
+{
+    if (link->activity) {
+        budget_return_all(link->activity);
+        activity_end(link->activity);
+    }
+    link->activity = NULL;
 }
 
 static void close_channel(void *argument)
@@ -72,6 +96,7 @@ static void close_channel(void *argument)
 
     if (link->channel)
         channel_close(link->channel);
+    end_activity(link);
 }
 
 static Link *connect_link(Relation table)
@@ -92,13 +117,26 @@ static Link *connect_link(Relation table)
 static const char *problem_of(const Link *link)
 {
     if (!link_is_up(link))
-        return "penstock-engine is not running";
+        return shared_engine_state() == ENGINE_MISMATCHED ? MISMATCH_MESSAGE
+                                                          : "penstock-engine is not running";
     if (penstock_settings.device == PS_DEVICE_GPU && link->device == PS_DEVICE_CPU)
         return "penstock.same_socket is on, and no GPU is known to share a socket with the table's "
                "drives";
 
     const char *problem = link->channel->engine.devices[link->number].problem;
     return problem[0] ? problem : NULL;
+}
+
+static int64 most_bytes(const Link *link, Purpose purpose)
+{
+    uint8 device = purpose == FOR_ARENA ? PS_DEVICE_CPU : link->number;
+
+    return budget_limit(purpose, device, link->channel->engine.devices[device].memory_total);
+}
+
+static bool take_memory(Link *link, Purpose purpose, int64 bytes)
+{
+    return budget_take(link->activity, purpose, bytes, most_bytes(link, purpose));
 }
 
 Link *link_open(Relation table)
@@ -108,6 +146,12 @@ Link *link_open(Relation table)
     link->device_is_named = penstock_settings.device != DEVICE_AUTO;
     if (link->device_is_named && problem_of(link))
         refuse_device(penstock_settings.device, problem_of(link));
+    link->activity = activity_begin(RelationGetRelid(table), link->number);
+    link->activity->uses_engine = link_is_up(link);
+    if (link_is_up(link) && !take_memory(link, FOR_ARENA, FIRST_ARENA_BYTES)) {
+        link->activity->uses_engine = false;
+        release_channel(link);
+    }
     return link;
 }
 
@@ -156,9 +200,8 @@ bool link_describe_route(Relation table, Route *route)
 
 void link_close(Link *link)
 {
-    if (link->channel)
-        channel_release(link->channel);
-    link->channel = NULL;
+    release_channel(link);
+    end_activity(link);
 }
 
 void link_set_program(Link *link, const struct ps_program *program)
@@ -174,6 +217,8 @@ void link_set_program(Link *link, const struct ps_program *program)
 
 static bool survive_loss(const Link *link)
 {
+    if (link->activity)
+        link->activity->uses_engine = false;
     if (link->device_is_named)
         refuse_device(link->device, "penstock-engine stopped during the scan");
     return false;
@@ -197,8 +242,15 @@ bool link_receive(Link *link, struct ps_reply *reply, uint64 *waited_ns)
 {
     if (!link_is_up(link))
         return false;
-    if (!channel_receive(link->channel, reply, waited_ns))
+    if (link->activity)
+        link->activity->active_ns = PG_UINT64_MAX;
+
+    bool received = channel_receive(link->channel, reply, waited_ns);
+    if (link->activity)
+        link->activity->active_ns = clock_now_ns();
+    if (!received)
         return survive_loss(link);
+    link_report_progress(link);
     if (reply->status == PS_REPLY_INVALID)
         elog(ERROR, "penstock-engine refused a request");
     return true;
@@ -214,5 +266,64 @@ bool link_call(Link *link, struct ps_request *request, struct ps_reply *reply)
 
 void link_note_use(Link *link, uint32 slot, uint32 bytes)
 {
-    link->channel->touched[slot] = Max(link->channel->touched[slot], bytes);
+    Channel *channel = link->channel;
+
+    if (bytes <= channel->touched[slot])
+        return;
+    channel->touched_bytes += bytes - channel->touched[slot];
+    channel->touched[slot] = bytes;
+
+    int64 unpaid = channel->touched_bytes - channel->kept_bytes - link->activity->held[FOR_ARENA];
+    if (unpaid > 0)
+        budget_adjust(link->activity, FOR_ARENA, unpaid);
+}
+
+int64 link_table_room(const Link *link)
+{
+    return link_is_up(link) ? most_bytes(link, FOR_TABLES) - link->activity->held[FOR_TABLES] : 0;
+}
+
+/* While the engine changes a table's size, it has both the old and the new one. */
+bool link_shape_table(Link *link, struct ps_request *request, int64 bytes)
+{
+    int64 *held = &link->table_bytes[request->table.number];
+    struct ps_reply reply;
+
+    if (bytes == *held)
+        return link_call(link, request, &reply);
+    if (!link_is_up(link) || !take_memory(link, FOR_TABLES, bytes))
+        return false;
+
+    bool done = link_call(link, request, &reply);
+    int64 unused = *held + (done ? 0 : bytes);
+
+    if (unused > 0)
+        budget_adjust(link->activity, FOR_TABLES, -unused);
+    *held = done ? bytes : 0;
+    return done;
+}
+
+static uint64 blocks_counted(const Counters *counters)
+{
+    uint64 blocks = 0;
+
+    for (int i = COUNT_BLOCKS_P2P; i <= COUNT_BLOCKS_SKIPPED; i++)
+        blocks += counters->of[i];
+    return blocks;
+}
+
+void link_report_scan(Link *link, Relation table, BlockNumber blocks, const Counters *counters)
+{
+    link->counters = counters;
+    link->earlier_blocks = blocks_counted(counters);
+    link->activity->table = RelationGetRelid(table);
+    link->activity->blocks_done = 0;
+    link->activity->blocks_total = blocks;
+}
+
+void link_report_progress(Link *link)
+{
+    if (link->activity && link->counters)
+        link->activity->blocks_done =
+            (BlockNumber)(blocks_counted(link->counters) - link->earlier_blocks);
 }

@@ -114,6 +114,7 @@ static void open_source(PenstockScan *scan, Source *source, Link *link)
                        .next_block = &progress->next_block,
                        .end_block = progress->block_count,
                        .is_shared = scan->shared_progress != NULL};
+    link_report_scan(link, scan->heap.relation, progress->block_count, &scan->counters);
     MemoryContextSwitchTo(caller);
 }
 
@@ -210,6 +211,7 @@ static bool next_streamed_block(PenstockScan *scan)
     scan->counters.of[COUNT_ROWS_REMOVED] += page.tuple_count - page.row_count;
     if (!page.rows)
         copy_block(scan);
+    link_report_progress(scan->source.link);
     return true;
 }
 

@@ -5,6 +5,7 @@
 #include "utils/guc.h"
 
 #include "pg/settings.h"
+#include "protocol/vitals.h"
 
 Settings penstock_settings = {
     .mode = MODE_AUTO,
@@ -13,6 +14,9 @@ Settings penstock_settings = {
     .cache = true,
     .chunk_blocks = PS_CHUNK_PAGES,
     .query_kilobytes = 2 * 1024 * 1024,
+    .total_query_megabytes = -1,
+    .queue_timeout_ms = 30000,
+    .engine_timeout_ms = 10000,
     .cache_megabytes = -1,
 };
 
@@ -74,6 +78,23 @@ static void define_routing(Settings *settings)
         NULL, &settings->measurements, "", PGC_POSTMASTER, GUC_SUPERUSER_ONLY, NULL, NULL, NULL);
 }
 
+static void define_safeguards(Settings *settings)
+{
+    DefineCustomIntVariable(
+        "penstock.total_query_memory", "Sets the memory for all queries together, on each device.",
+        "-1 means a quarter of the device's memory.", &settings->total_query_megabytes,
+        settings->total_query_megabytes, -1, INT_MAX, PGC_SIGHUP, GUC_UNIT_MB, NULL, NULL, NULL);
+    DefineCustomIntVariable("penstock.queue_timeout",
+                            "Sets how long a plan node waits for memory before PostgreSQL runs it.",
+                            "0 means that it does not wait.", &settings->queue_timeout_ms,
+                            settings->queue_timeout_ms, 0, INT_MAX, PGC_USERSET, GUC_UNIT_MS, NULL,
+                            NULL, NULL);
+    DefineCustomIntVariable(
+        "penstock.engine_timeout", "Sets how long the engine may hang before it is restarted.",
+        "0 means for ever.", &settings->engine_timeout_ms, settings->engine_timeout_ms, 0, INT_MAX,
+        PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
+}
+
 void settings_define(void)
 {
     Settings *settings = &penstock_settings;
@@ -103,8 +124,9 @@ void settings_define(void)
     DefineCustomIntVariable("penstock.engine_threads",
                             "Sets the number of threads that read and filter, for all sessions.",
                             "0 means one for each CPU that the server may use, up to 16 a GPU.",
-                            &settings->engine_threads, 0, 0, 256, PGC_POSTMASTER, 0, NULL, NULL,
-                            NULL);
+                            &settings->engine_threads, 0, 0, PS_MAX_WORKERS, PGC_POSTMASTER, 0,
+                            NULL, NULL, NULL);
+    define_safeguards(settings);
     define_routing(settings);
     MarkGUCPrefixReserved("penstock");
 }

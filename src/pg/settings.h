@@ -19,6 +19,9 @@ typedef struct Settings {
     bool cache;
     int chunk_blocks;
     int query_kilobytes;
+    int total_query_megabytes;
+    int queue_timeout_ms;
+    int engine_timeout_ms;
     int cache_megabytes;
     int engine_threads;
     char *gpus;

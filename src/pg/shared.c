@@ -6,6 +6,9 @@
 #include "storage/shmem.h"
 #include "utils/timestamp.h"
 
+#include "pg/activity.h"
+#include "pg/budget.h"
+
 #define LONGEST_START_MS 30000
 
 SharedState *penstock_shared;
@@ -18,6 +21,8 @@ static void request_memory(void)
     if (next_request_hook)
         next_request_hook();
     RequestAddinShmemSpace(sizeof(SharedState));
+    activity_request_memory();
+    budget_request_memory();
 }
 
 static void attach_memory(void)
@@ -34,8 +39,11 @@ static void attach_memory(void)
         pg_atomic_init_u32(&penstock_shared->engine_pid, 0);
         pg_atomic_init_u32(&penstock_shared->engine_restarts, 0);
         pg_atomic_init_u64(&penstock_shared->state_since, (uint64)GetCurrentTimestamp());
+        pg_atomic_init_u32(&penstock_shared->restart_is_wanted, false);
         shared_counters_init(&penstock_shared->totals);
     }
+    activity_attach_memory();
+    budget_attach_memory();
     LWLockRelease(AddinShmemInitLock);
 }
 

@@ -12,7 +12,11 @@ typedef enum EngineState {
     ENGINE_RUNNING,
     ENGINE_RESTARTING, /* it died, and the supervisor is backing off */
     ENGINE_STOPPED,
+    ENGINE_MISMATCHED, /* as ENGINE_RESTARTING, when that is the reason */
 } EngineState;
+
+#define MISMATCH_MESSAGE "penstock-engine and pg_penstock are of different versions"
+#define MISMATCH_HINT "Restart the server after installing pg_penstock."
 
 typedef struct SharedState {
     /* Written by the supervisor alone. */
@@ -21,6 +25,7 @@ typedef struct SharedState {
     pg_atomic_uint32 engine_restarts;
     pg_atomic_uint64 state_since; /* a TimestampTz */
 
+    pg_atomic_uint32 restart_is_wanted;
     SharedCounters totals;
 } SharedState;
 

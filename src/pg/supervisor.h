@@ -1,4 +1,4 @@
-/* The background worker that starts penstock-engine, relays its log and restarts it. */
+/* The background worker that starts penstock-engine, relays its log, watches it and restarts it. */
 #ifndef PENSTOCK_PG_SUPERVISOR_H
 #define PENSTOCK_PG_SUPERVISOR_H
 

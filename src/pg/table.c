@@ -16,6 +16,8 @@
 #define INDEX_RECORDS 32768u
 #define INDEX_REQUESTS 32u
 
+#define LEFTOVER_BYTES ((int64)(PS_MAX_LEFTOVERS * sizeof(uint64)))
+
 /* A hashed record also has two to four buckets. */
 static uint64 bytes_per_record(const struct ps_table_shape *shape)
 {
@@ -25,6 +27,11 @@ static uint64 bytes_per_record(const struct ps_table_shape *shape)
 static int64 shape_bytes(const struct ps_table_shape *shape)
 {
     return (int64)(shape->record_capacity * bytes_per_record(shape) + shape->string_capacity);
+}
+
+static int64 server_room(const Table *table)
+{
+    return Max(link_table_room(table->link) - LEFTOVER_BYTES, 0);
 }
 
 /* Scales both down, if need be, to fit `most_bytes`. */
@@ -45,14 +52,15 @@ void table_plan(Table *table, struct ps_table_shape layout, double records, doub
     *table->budget += shape_bytes(&table->shape);
     table->shape = layout;
     table->records = table->string_bytes = 0;
-    set_capacity(table, records, string_bytes, (double)*table->budget / 2);
+    set_capacity(table, records, string_bytes, (double)Min(*table->budget, server_room(table)) / 2);
 }
 
 bool table_plan_growth(Table *table, uint32 failures, uint64 most_bytes)
 {
     struct ps_table_shape *shape = &table->shape;
     double record_bytes = (double)shape->record_capacity * (double)bytes_per_record(shape);
-    double room = (double)Min((int64)most_bytes - shape_bytes(shape), *table->budget);
+    int64 largest = Min((int64)most_bytes, server_room(table));
+    double room = (double)Min(largest - shape_bytes(shape), *table->budget);
     double growing = (failures & PS_OUT_OF_RECORDS ? record_bytes : 0) +
                      (failures & PS_OUT_OF_STRINGS ? shape->string_capacity : 0);
     double factor = growing > 0 ? Min(GROWTH, 1 + room / growing) : 0;
@@ -73,12 +81,11 @@ static struct ps_request request_for(const Table *table, enum ps_request_type ty
 bool table_reset(Table *table)
 {
     struct ps_request request = request_for(table, PS_REQUEST_SHAPE, PS_AREA_COUNT);
-    struct ps_reply reply;
 
     request.table.shape = table->shape;
     request.table.records = table->records;
     request.table.string_bytes = table->string_bytes;
-    return link_call(table->link, &request, &reply);
+    return link_shape_table(table->link, &request, shape_bytes(&table->shape) + LEFTOVER_BYTES);
 }
 
 static uint8 *area_slot(const Table *table, enum ps_table_area area)

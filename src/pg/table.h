@@ -1,6 +1,7 @@
 /*
  * The backend's handle on a table in the engine. Functions that return bool return false if the
- * engine is lost, or if the table would exceed the node's budget or the device's memory.
+ * engine is lost, or if the table would exceed the node's budget, the server's, or the device's
+ * memory.
  */
 #ifndef PENSTOCK_PG_TABLE_H
 #define PENSTOCK_PG_TABLE_H
@@ -28,7 +29,8 @@ void table_plan(Table *table, struct ps_table_shape layout, double records, doub
 /* More room for what PS_OUT_OF_* `failures` name, up to `most_bytes` in all. */
 bool table_plan_growth(Table *table, uint32 failures, uint64 most_bytes);
 
-/* Has the engine adopt the planned shape, and drop all but `records` and `string_bytes`. */
+/* Has the engine adopt the planned shape, and drop all but `records` and `string_bytes`. It may
+ * queue for memory. */
 bool table_reset(Table *table);
 
 bool table_read_counters(Table *table, struct ps_table_counters *counters);

@@ -1,9 +1,13 @@
-/* The functions behind penstock.engine, penstock.devices and penstock.stats. */
+/* The functions behind penstock.engine, penstock.devices, penstock.stats and penstock.progress. */
 #include "postgres.h"
 
+#include "catalog/pg_authid.h"
 #include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 
+#include "pg/budget.h"
 #include "pg/channel.h"
 #include "pg/settings.h"
 #include "pg/shared.h"
@@ -55,7 +59,8 @@ static uint64 gpu_memory_used(const struct ps_greeting *engine)
 PG_FUNCTION_INFO_V1(penstock_engine_status);
 Datum penstock_engine_status(PG_FUNCTION_ARGS)
 {
-    static const char *const state_names[] = {"starting", "running", "restarting", "stopped"};
+    static const char *const state_names[] = {"starting", "running", "restarting", "stopped",
+                                              "mismatched"};
     struct ps_greeting engine = {0};
     Row row = {0};
 
@@ -73,6 +78,12 @@ Datum penstock_engine_status(PG_FUNCTION_ARGS)
     add_number(&row, engine.open_files, running);
     add_number(&row, engine.devices[PS_DEVICE_CPU].memory_used, running);
     add_number(&row, gpu_memory_used(&engine), running);
+
+    BudgetUse budget = budget_use();
+    add_number(&row, (uint64)budget.query_bytes, true);
+    add_number(&row, (uint64)budget.idle_bytes, true);
+    add_number(&row, budget.waits, true);
+    add_number(&row, budget.refusals, true);
     put_row(fcinfo, &row);
     return 0;
 }
@@ -112,5 +123,38 @@ Datum penstock_counters(PG_FUNCTION_ARGS)
     for (int i = 0; i < PUBLIC_COUNTERS; i++)
         add_number(&row, pg_atomic_read_u64(&penstock_shared->totals.of[i]), true);
     put_row(fcinfo, &row);
+    return 0;
+}
+
+static void put_activity(FunctionCallInfo fcinfo, const Activity *activity)
+{
+    bool shown = has_privs_of_role(GetUserId(), activity->role) ||
+                 has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
+    bool is_counted = shown && activity->blocks_total != InvalidBlockNumber;
+    const char *device = activity->uses_engine ? device_label(activity->device) : "none";
+    Row row = {0};
+
+    add_number(&row, (uint64)activity->pid, true);
+    add_number(&row, activity->database, true);
+    add_number(&row, (uint64)activity->leader_pid, shown && activity->leader_pid != 0);
+    add_number(&row, activity->table, shown);
+    add_text(&row, !shown ? "" : activity->ticket ? "queued" : "scanning");
+    add_text(&row, shown ? device : "");
+    add_number(&row, activity->blocks_total, is_counted);
+    add_number(&row, activity->blocks_done, is_counted);
+    add_number(&row, (uint64)(activity->held[FOR_ARENA] + activity->held[FOR_TABLES]), shown);
+    put_row(fcinfo, &row);
+}
+
+PG_FUNCTION_INFO_V1(penstock_scan_list);
+Datum penstock_scan_list(PG_FUNCTION_ARGS)
+{
+    int count;
+
+    begin_rows(fcinfo);
+
+    const Activity *activities = activity_copy_all(&count);
+    for (int i = 0; i < count; i++)
+        put_activity(fcinfo, &activities[i]);
     return 0;
 }

@@ -16,6 +16,7 @@
 #include "protocol/program.h"
 #include "protocol/result.h"
 
+/* Raise it with any change of meaning: ps_version() notices only sizes and operators by itself. */
 #define PS_PROTOCOL_VERSION 1
 
 /* The line that the engine prints once it accepts connections. Its other lines are for the log. */
@@ -88,7 +89,6 @@ struct ps_device_info {
 };
 
 struct ps_greeting {
-    uint32_t version;
     uint32_t threads;
     uint32_t connections;   /* besides this one */
     uint32_t open_files;    /* relation segments */

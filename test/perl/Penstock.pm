@@ -9,9 +9,11 @@ use JSON::PP;
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
+use Time::HiRes 'sleep';
 
 our @EXPORT = qw(start_node load_accounts scan_node stock engine_pid wait_for_engine
-  table_file patch_file send_query wait_until_scan_blocks);
+  table_file patch_file send_query wait_until_scan_blocks eventually is_gone engine_value
+  reconfigure error_of);
 
 # Options: checksums (default on), conf (more settings), and those of Cluster's init.
 sub start_node
@@ -33,6 +35,7 @@ sub start_node
 		penstock.device = $device
 		penstock.mode = force
 		penstock.cache = off
+		penstock.engine_timeout = 0    # tests hold a scan by stopping the engine
 		autovacuum = off
 		log_statement = none
 		max_parallel_workers_per_gather = 0
@@ -85,6 +88,53 @@ sub engine_pid
 	my ($node) = @_;
 	wait_for_engine($node, 'true');
 	return $node->safe_psql('postgres', 'SELECT pid FROM penstock.engine');
+}
+
+sub engine_value
+{
+	my ($node, $expression) = @_;
+	return $node->safe_psql('postgres', "SELECT $expression FROM penstock.engine");
+}
+
+# Whether a function returns true before the tests' time limit.
+sub eventually
+{
+	my ($condition) = @_;
+	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
+
+	until ($condition->())
+	{
+		return 0 if time > $deadline;
+		sleep(0.01);
+	}
+	return 1;
+}
+
+sub is_gone
+{
+	my ($pid) = @_;
+	return eventually(sub { (eval { slurp_file("/proc/$pid/stat") } || ') Z ') =~ /\) Z / });
+}
+
+# Changes a setting of the server's, to a value as SHOW prints it.
+sub reconfigure
+{
+	my ($node, $name, $value) = @_;
+	$node->append_conf('postgresql.conf', "$name = '$value'");
+	$node->reload;
+	$node->poll_query_until('postgres', "SHOW $name", $value) or die "$name never became $value";
+	return;
+}
+
+# Runs a query in a background session, or finishes the last, and returns its errors.
+sub error_of
+{
+	my ($session, $query) = @_;
+	$session->query($query // '');
+
+	my $error = $session->{stderr};
+	$session->{stderr} = '';
+	return $error;
 }
 
 sub table_file

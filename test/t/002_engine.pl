@@ -2,22 +2,10 @@
 use strict;
 use warnings;
 
+use Mock;
 use Penstock;
 use PostgreSQL::Test::Utils;
 use Test::More;
-use Time::HiRes 'sleep';
-
-sub is_gone
-{
-	my ($pid) = @_;
-	for (1 .. 100 * $PostgreSQL::Test::Utils::timeout_default)
-	{
-		my $status = eval { slurp_file("/proc/$pid/stat") };
-		return 1 if !$status || $status =~ /\) Z /;
-		sleep(0.01);
-	}
-	return 0;
-}
 
 my $node = start_node('main');
 load_accounts($node, 100000);
@@ -31,18 +19,14 @@ is($session->query_safe($query), $answer, 'a first scan');
 my $pid = engine_pid($node);
 kill('STOP', $pid);
 $session->query_safe('SET statement_timeout = 50');
-$session->query($query);
-like($session->{stderr}, qr/statement timeout/, 'a scan that waits can time out');
-$session->{stderr} = '';
+like(error_of($session, $query), qr/statement timeout/, 'a scan that waits can time out');
 
 $session->query_safe('RESET statement_timeout');
 send_query($session, $query);
 wait_until_scan_blocks($node);
 $node->safe_psql('postgres',
 	"SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE backend_type = 'client backend' AND wait_event_type = 'Extension'");
-$session->query('');
-like($session->{stderr}, qr/due to user request/, 'and be cancelled');
-$session->{stderr} = '';
+like(error_of($session), qr/due to user request/, 'and be cancelled');
 kill('CONT', $pid);
 is($session->query_safe($query), $answer, 'the session scans again');
 
@@ -65,8 +49,7 @@ kill('STOP', $pid);
 send_query($session, $query);
 wait_until_scan_blocks($node);
 kill('KILL', $pid);
-$session->query('');
-like($session->{stderr}, qr/cannot be used: penstock-engine stopped/, 'a named device is not replaced');
+like(error_of($session), qr/cannot be used: penstock-engine stopped/, 'a named device is not replaced');
 $session->quit;
 
 wait_for_engine($node, 'restarts = 2');
@@ -87,6 +70,21 @@ my (undef, undef, $error) = $node->psql('postgres', "SET penstock.device = gpu; 
 like($error, qr/"gpu" cannot be used: (no NVIDIA driver|no GPU kernels|cuInit failed)/,
 	'a missing GPU is an error that says what is missing');
 is(scan_node($node, $query, 'SET penstock.device = auto')->{Device}, 'cpu', 'auto uses the CPU');
+
+is(slurp_file('/proc/' . engine_pid($node) . '/oom_score_adj'), "1000\n", 'the engine is the first to go when RAM runs out');
+
+# What an engine sees when it has been installed under a running server of another version.
+wrap_engine($node, 'shift; exec "$engine" 0.older "$@"');
+ok( eventually(
+		sub {
+			($node->psql('postgres', "SET penstock.device = cpu; $query"))[2] =~
+			  /cannot be used: penstock-engine and pg_penstock are of different versions\nHINT:  Restart the server/;
+		}),
+	'mismatched versions are an error that says what to do');
+ok($node->poll_query_until('postgres', 'SELECT state FROM penstock.engine', 'mismatched'), 'the view says so');
+like(slurp_file($node->logfile), qr/this is version \d+\.\w+, but the server has loaded pg_penstock 0\.older/,
+	'the log names both');
+is($node->safe_psql('postgres', "SET penstock.device = auto; $query"), $answer, 'auto does without the engine');
 
 $node->append_conf('postgresql.conf', "shared_preload_libraries = ''");
 $node->restart;
