@@ -8,6 +8,7 @@
 
 #include "engine/cuda.h"
 #include "engine/host.h"
+#include "engine/pulse.h"
 
 /* A buffer's counterpart in device memory. */
 struct device_buffer {
@@ -42,10 +43,19 @@ static _Thread_local const struct gpu *current;
 /* Empty when the build had no nvcc. */
 extern const uint8_t gpu_image[], gpu_image_end[];
 
+/* A hang or a crash within one of these counts against the GPU. */
+#define CALL(function, ...) (pulse_enter_driver(), leave_driver(cuda.function(__VA_ARGS__)))
+
+static int leave_driver(int error)
+{
+    pulse_beat();
+    return error;
+}
+
 /* During start-up an error only leaves the GPU unused. */
 #define TRY(function, ...)                                                             \
     do {                                                                               \
-        int error = cuda.function(__VA_ARGS__);                                        \
+        int error = CALL(function, __VA_ARGS__);                                       \
         if (error) {                                                                   \
             snprintf(info->problem, sizeof(info->problem), "%s failed: %s", #function, \
                      cuda_error_text(error));                                          \
@@ -53,12 +63,12 @@ extern const uint8_t gpu_image[], gpu_image_end[];
         }                                                                              \
     } while (0)
 
-#define MUST(function, ...) require(#function, cuda.function(__VA_ARGS__))
+#define MUST(function, ...) require(#function, CALL(function, __VA_ARGS__))
 
 static void require(const char *function, int error)
 {
     if (error)
-        host_fail("GPU fault: %s failed: %s", function, cuda_error_text(error));
+        pulse_blame_gpu(function, cuda_error_text(error));
 }
 
 static bool start_driver(struct ps_device_info *info)
@@ -131,7 +141,7 @@ static bool open_lanes(struct gpu *gpu, struct ps_device_info *info)
 static bool keep_if(bool works, const struct gpu *gpu)
 {
     if (!works && gpu->context)
-        cuda.cuCtxDestroy(gpu->context);
+        CALL(cuCtxDestroy, gpu->context);
     return works;
 }
 
@@ -144,6 +154,7 @@ bool gpu_adopt(unsigned device, struct buffer *buffers, unsigned count, struct p
 {
     struct gpu *gpu = &gpus[device];
 
+    pulse_choose_gpu(device);
     gpu->buffers = buffers;
     gpu->lane_count = count;
     gpu->lanes = host_allocate(count * sizeof(*gpu->lanes));
@@ -152,8 +163,10 @@ bool gpu_adopt(unsigned device, struct buffer *buffers, unsigned count, struct p
 
 static void attach_thread(const struct gpu *gpu)
 {
-    if (current != gpu)
-        MUST(cuCtxSetCurrent, gpu->context);
+    if (current == gpu)
+        return;
+    pulse_choose_gpu((unsigned)(gpu - gpus));
+    MUST(cuCtxSetCurrent, gpu->context);
     current = gpu;
 }
 
@@ -190,7 +203,7 @@ void gpu_launch(struct buffer *buffer, const struct program *program, enum gpu_k
 bool gpu_finished(struct buffer *buffer, bool wait)
 {
     cuda_handle stream = lane_of(buffer)->stream;
-    int error = wait ? cuda.cuStreamSynchronize(stream) : cuda.cuStreamQuery(stream);
+    int error = wait ? CALL(cuStreamSynchronize, stream) : CALL(cuStreamQuery, stream);
 
     if (error == CUDA_NOT_READY)
         return false;
@@ -204,7 +217,7 @@ uint8_t *gpu_allocate(unsigned device, size_t bytes)
 
     attach_thread(&gpus[device]);
 
-    int error = cuda.cuMemAlloc(&memory, bytes);
+    int error = CALL(cuMemAlloc, &memory, bytes);
     if (error == CUDA_OUT_OF_MEMORY)
         return NULL;
     require("cuMemAlloc", error);
@@ -235,8 +248,8 @@ static void export_lanes(struct gpu *gpu)
 
     attach_thread(gpu);
     for (unsigned i = 0; i < gpu->lane_count; i++) {
-        int error = cuda.cuMemGetHandleForAddressRange(&gpu->lanes[i].dmabuf, gpu->lanes[i].memory,
-                                                       bytes, CUDA_HANDLE_DMA_BUF, 0);
+        int error = CALL(cuMemGetHandleForAddressRange, &gpu->lanes[i].dmabuf, gpu->lanes[i].memory,
+                         bytes, CUDA_HANDLE_DMA_BUF, 0);
 
         if (error) {
             while (i > 0)

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "engine/pulse.h"
 #include "engine/routing.h"
 #include "storage/reader.h"
 
@@ -95,11 +96,13 @@ void source_read_now(struct flight *flight, struct page_range range)
 {
     struct task *task = flight->task;
 
+    pulse_rest();
     for (struct page_range run = {range.first, 0}; next_run(task, range, PS_SOURCE_FILE, &run);)
         mark_unread(flight, run,
                     storage_file_read(task->file,
                                       flight->buffer->input.pages[run.first - range.first],
                                       page_bytes(run.count), file_offset(task, run.first)));
+    pulse_beat();
     complete_in_host_buffer(flight, range);
 }
 

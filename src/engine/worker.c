@@ -15,6 +15,7 @@
 #include "engine/cache.h"
 #include "engine/gpu.h"
 #include "engine/host.h"
+#include "engine/pulse.h"
 #include "engine/queue.h"
 #include "engine/routing.h"
 #include "engine/run.h"
@@ -196,7 +197,7 @@ static void *work(void *argument)
     host_place_thread(worker->crew.numa_node, worker->crew.size);
     worker->peer = peer_create();
     worker->source = source_create(worker->peer);
-    for (;;)
+    for (pulse_watch_thread();; pulse_beat())
         work_once(worker);
     return NULL;
 }

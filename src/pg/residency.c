@@ -201,6 +201,7 @@ static void prewarm_table(Link *link, Relation relation, List *names)
     source.uses_cache = true;
     for (int first = 0; source.visibility && first < list_length(names); first += PREWARM_COLUMNS) {
         link_set_program(link, loading_program(relation, names, first));
+        link_report_scan(link, relation, heap.block_count, &counters);
         pg_atomic_init_u32(&next_block, 0);
         while (stream_next(stream, &page))
             CHECK_FOR_INTERRUPTS();
