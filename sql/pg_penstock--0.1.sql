@@ -20,6 +20,9 @@ CREATE FUNCTION counters(
     OUT chunks_cpu bigint, OUT chunks_gpu bigint, OUT chunks_retried bigint)
 RETURNS SETOF record ROWS 1 LANGUAGE c AS 'MODULE_PATHNAME', 'penstock_counters';
 
+-- This fails, and says what to do, unless the server has preloaded this version's library.
+SELECT FROM counters();
+
 CREATE VIEW engine AS SELECT * FROM engine_status();
 CREATE VIEW devices AS SELECT * FROM device_list();
 CREATE VIEW stats AS SELECT * FROM counters();

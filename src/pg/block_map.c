@@ -10,6 +10,7 @@
 #include "utils/builtins.h"
 
 #include "pg/compat.h"
+#include "pg/module.h"
 #include "storage/extents.h"
 
 enum Column {
@@ -91,6 +92,7 @@ Datum penstock_block_map(PG_FUNCTION_ARGS)
     Relation relation = relation_open(PG_GETARG_OID(0), AccessShareLock);
 
     check_relation(relation);
+    module_check();
     InitMaterializedSRF(fcinfo, 0);
 
     char *first_path = compat_heap_path(relation);

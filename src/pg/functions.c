@@ -7,6 +7,7 @@
 #include "utils/lsyscache.h"
 
 #include "pg/compiler.h"
+#include "pg/module.h"
 
 // clang-format off
 #define ROW(function, op, immediate, ...) \
@@ -308,6 +309,7 @@ Datum penstock_function_list(PG_FUNCTION_ARGS)
                                              [COLLATION_BYTEWISE] = "bytewise"};
     const ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
 
+    module_check();
     InitMaterializedSRF(fcinfo, 0);
     for (size_t i = 0; i < lengthof(functions); i++) {
         Datum values[] = {ObjectIdGetDatum(functions[i].oid),

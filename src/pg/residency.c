@@ -19,6 +19,7 @@
 
 #include "pg/compat.h"
 #include "pg/compile.h"
+#include "pg/module.h"
 #include "pg/settings.h"
 #include "pg/shared.h"
 #include "pg/stream.h"
@@ -99,7 +100,7 @@ Datum penstock_cache_entries(PG_FUNCTION_ARGS)
 {
     struct ps_file all = {0};
 
-    shared_require_preload();
+    module_check();
     InitMaterializedSRF(fcinfo, 0);
 
     Link *link = link_try_open(NULL);
@@ -136,7 +137,7 @@ Datum penstock_evict(PG_FUNCTION_ARGS)
     struct ps_reply reply;
     ListCell *cell;
 
-    shared_require_preload();
+    module_check();
     if (get_rel_relkind(table) && !compat_owns_relation(table))
         aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(get_rel_relkind(table)),
                        get_rel_name(table));
@@ -270,7 +271,7 @@ Datum penstock_prewarm(PG_FUNCTION_ARGS)
 {
     ListCell *cell;
 
-    shared_require_preload();
+    module_check();
     if (PG_ARGISNULL(0))
         PG_RETURN_NULL();
 

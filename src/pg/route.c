@@ -7,9 +7,9 @@
 #include "utils/rel.h"
 
 #include "pg/link.h"
+#include "pg/module.h"
 #include "pg/residency.h"
 #include "pg/settings.h"
-#include "pg/shared.h"
 
 static void put_route(ReturnSetInfo *result, Relation relation)
 {
@@ -36,7 +36,7 @@ Datum penstock_route(PG_FUNCTION_ARGS)
 {
     ListCell *cell;
 
-    shared_require_preload();
+    module_check();
     InitMaterializedSRF(fcinfo, 0);
     foreach(cell, tables_under(PG_GETARG_OID(0))) {
         Relation relation = table_open(lfirst_oid(cell), NoLock);

@@ -55,15 +55,6 @@ void shared_install_hooks(void)
     shmem_startup_hook = attach_memory;
 }
 
-void shared_require_preload(void)
-{
-    if (!penstock_shared)
-        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-                errmsg("pg_penstock is not preloaded"),
-                errhint("Add shared_preload_libraries = 'pg_penstock' to postgresql.conf, and "
-                        "restart the server."));
-}
-
 void shared_set_engine_state(EngineState state)
 {
     pg_atomic_write_u64(&penstock_shared->state_since, (uint64)GetCurrentTimestamp());

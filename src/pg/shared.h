@@ -33,7 +33,6 @@ typedef struct SharedState {
 extern SharedState *penstock_shared;
 
 void shared_install_hooks(void);
-void shared_require_preload(void);
 void shared_set_engine_state(EngineState state);
 
 /* A start that takes too long, or that no supervisor attends to, reads as ENGINE_STOPPED. */

@@ -9,6 +9,7 @@
 
 #include "pg/budget.h"
 #include "pg/channel.h"
+#include "pg/module.h"
 #include "pg/settings.h"
 #include "pg/shared.h"
 
@@ -34,7 +35,7 @@ static void add_text(Row *row, const char *text)
 
 static void begin_rows(FunctionCallInfo fcinfo)
 {
-    shared_require_preload();
+    module_check();
     InitMaterializedSRF(fcinfo, 0);
 }
 

@@ -26,6 +26,7 @@
 
 #include "pg/compat.h"
 #include "pg/compile.h"
+#include "pg/module.h"
 #include "pg/planner.h"
 #include "pg/settings.h"
 #include "pg/shared.h"
@@ -65,9 +66,6 @@ static set_rel_pathlist_hook_type next_pathlist_hook;
 
 static Advice table_refusal(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry)
 {
-    if (!penstock_shared)
-        return (Advice){"pg_penstock is not preloaded",
-                        "add it to shared_preload_libraries, and restart the server"};
     if (entry->relkind == RELKIND_FOREIGN_TABLE || entry->relkind == RELKIND_SEQUENCE)
         return (Advice){"it is not a heap table", NULL};
     if (penstock_settings.mode == MODE_OFF)
@@ -424,6 +422,7 @@ Datum penstock_why(PG_FUNCTION_ARGS)
     int parameter_count = 0;
     ListCell *cell;
 
+    module_check();
     InitMaterializedSRF(fcinfo, 0);
     error_context_stack = &context;
 
