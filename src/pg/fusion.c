@@ -12,6 +12,7 @@
 #include "pg/compile.h"
 #include "pg/cost.h"
 #include "pg/pipeline.h"
+#include "pg/planner.h"
 #include "pg/scan.h"
 #include "pg/settings.h"
 
@@ -72,8 +73,10 @@ const Fusion *fusion_of(const PlannerInfo *root, const RelOptInfo *rel)
     HTAB *fusions = find_registry(root);
 
     /* A pseudoconstant clause would put a gating node into the plan. */
-    return fusions && !root->hasPseudoConstantQuals ? hash_search(fusions, &rel, HASH_FIND, NULL)
-                                                    : NULL;
+    if (!fusions || root->hasPseudoConstantQuals)
+        return NULL;
+    /* A hook that runs after ours may have claimed it since. */
+    return planner_is_claimed(rel) ? NULL : hash_search(fusions, &rel, HASH_FIND, NULL);
 }
 
 static const Fusion *remember(const PlannerInfo *root, Fusion fusion)

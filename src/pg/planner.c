@@ -55,11 +55,33 @@ static const char *storage_refusal(Oid relation_oid)
     return refusal;
 }
 
+static bool is_another_extensions(const Path *path)
+{
+    if (IsA(path, ProjectionPath))
+        return is_another_extensions(((const ProjectionPath *)path)->subpath);
+    if (IsA(path, GatherPath))
+        return is_another_extensions(((const GatherPath *)path)->subpath);
+    return IsA(path, CustomPath) &&
+           strncmp(((const CustomPath *)path)->methods->CustomName, "Penstock", 8) != 0;
+}
+
+bool planner_is_claimed(const RelOptInfo *rel)
+{
+    ListCell *cell;
+
+    foreach(cell, rel->pathlist)
+        if (is_another_extensions(lfirst(cell)))
+            return true;
+    return false;
+}
+
 const char *planner_table_refusal(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry)
 {
     const char *header_columns = "the query uses its xmin, xmax, cmin or cmax";
     ListCell *cell;
 
+    if (planner_is_claimed(rel))
+        return "another extension scans it";
     if (entry->tablesample)
         return "it is sampled";
     /* Such rows need their buffer, and rechecks under EvalPlanQual. */

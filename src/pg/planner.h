@@ -14,6 +14,12 @@
 
 void planner_install_hooks(void);
 
+/*
+ * Whether another extension has a path for the relation. Its rows may then be elsewhere than in the
+ * heap, compressed for example, so only that extension can produce them.
+ */
+bool planner_is_claimed(const RelOptInfo *rel);
+
 /* Why a table that has storage cannot be offloaded at any cost, or NULL. */
 const char *planner_table_refusal(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry);
 
