@@ -94,8 +94,10 @@ lab-probe: $(call objects,test/lab/probe/*.c) $(LIBRARY_OBJS)
 # Each is Debian's name for a package, and a test for what it provides. pkg-config's --exists would also
 # want OpenSSL's headers, which only a static libnvme needs.
 need = $(if $(shell $(2) >/dev/null 2>&1 && echo found),,$(1))
+has_header = $(CC) $(filter-out -MMD -MP,$(CPPFLAGS)) -include $(1) -E -x c /dev/null
 missing = $(strip $(call need,$(firstword $(CC)),$(CC) --version) \
 	$(call need,postgresql-server-dev-$(MAJORVERSION),test -f '$(includedir_server)/postgres.h') \
+	$(if $(filter yes,$(with_icu)),$(call need,libicu-dev,$(call has_header,unicode/ucol.h))) \
 	$(call need,pkg-config,pkg-config --version) \
 	$(foreach library,$(LIBRARIES),$(call need,lib$(library:lib%=%)-dev,pkg-config --libs $(library))))
 

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # System packages, by their Debian names, and Python tools.
 
-BUILD_PACKAGES=(gcc libc6-dev make pkg-config liburing-dev libnvme-dev libjson-c-dev libpci-dev perl)
+BUILD_PACKAGES=(gcc libc6-dev make pkg-config liburing-dev libnvme-dev libjson-c-dev libpci-dev libicu-dev perl)
 # nvcc preprocesses with the host's C++ compiler.
 ! has_command nvcc || BUILD_PACKAGES+=(g++)
 # shellcheck disable=SC2034 # the entry points use these
@@ -17,7 +17,9 @@ has_package() {
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$1") == installed* ]] && return
     case $1 in
     libc6-dev) gcc -E -include stdio.h - </dev/null ;;
-    liburing-dev) pkg-config --exists liburing ;;
+    libicu-dev) pkg-config --exists icu-i18n ;;
+    liburing-dev | libnvme-dev | libpci-dev) pkg-config --libs "${1%-dev}" ;;
+    libjson-c-dev) pkg-config --exists json-c ;;
     libcmocka-dev) pkg-config --exists cmocka ;;
     libipc-run-perl) perl -MIPC::Run -e 1 ;;
     python3-venv) python3 -c 'import ensurepip' ;;
