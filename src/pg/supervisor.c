@@ -21,6 +21,7 @@
 #include "utils/timestamp.h"
 
 #include "pg/clock.h"
+#include "pg/module.h"
 #include "pg/settings.h"
 #include "pg/shared.h"
 #include "pg/watchdog.h"
@@ -306,7 +307,7 @@ void penstock_supervisor_main(Datum argument)
 PG_FUNCTION_INFO_V1(penstock_restart_engine);
 Datum penstock_restart_engine(PG_FUNCTION_ARGS)
 {
-    shared_require_preload();
+    module_check();
     ereport(LOG, errmsg("penstock-engine will restart, as requested"));
     pg_atomic_write_u32(&penstock_shared->restart_is_wanted, true);
     PG_RETURN_VOID();
