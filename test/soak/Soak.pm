@@ -24,7 +24,7 @@ my @READING = qw(penstock.mode=force penstock.device=auto enable_indexscan=off e
   parallel_setup_cost=0 parallel_tuple_cost=0 min_parallel_table_scan_size=0);
 my @WRITING = qw(penstock.mode=off penstock.device=auto);
 
-my (%done, @failures);
+my (%done, @failures, $pace);
 
 sub actors
 {
@@ -54,7 +54,7 @@ sub end_step
 	my $is_reader = $actor->{name} =~ /^reader/;
 
 	$actor->{has_failed} = !$actor->{session}{has_ended} && $output =~ /ERROR:/;
-	$actor->{due} = time + ($step->{pause} // 0);
+	$actor->{due} = time + ($step->{pause} // 0) * $pace;
 	if (ref $answer ? $output =~ $answer : $output eq $answer && !$actor->{session}{has_ended})
 	{
 		$done{ $step->{kind} }++;
@@ -85,21 +85,23 @@ sub collect_steps
 	return;
 }
 
-# A slow machine gets longer, until every kind of step has been taken and memory has been measured.
+# A slow machine gets longer, for as long as `lacking` returns something that has yet to happen.
 sub drive
 {
-	my ($actors, $engine, $seconds, @kinds) = @_;
+	my ($actors, $engine, $seconds, $lacking) = @_;
 	my ($start, $attended) = (time, 0);
 
-	until (@failures || time - $start > $seconds && $engine->has_measured && !grep { !$done{$_} } @kinds)
+	until (@failures)
 	{
-		die "the engine stays down, or these are never done: @{[ grep { !$done{$_} } @kinds ]}\n"
-		  if time - $start > $seconds + $LONGEST_STEP;
 		begin_step($_) for grep { !$_->{step} && time >= ($_->{due} // 0) } @$actors;
 		collect_steps(@$actors);
 		next if time - $attended < 0.5;
 		$engine->attend(time - $start);
 		$attended = time;
+		next if time - $start < $seconds;
+
+		my @lacking = $lacking->() or last;
+		push(@failures, "too few of: @lacking") if time - $start > $seconds + $LONGEST_STEP;
 	}
 	collect_steps(@$actors) while grep { $_->{step} } @$actors;
 	$_->{session}->quit for grep { $_->{session} } @$actors;
@@ -130,17 +132,15 @@ sub check_plans
 	return $session->quit;
 }
 
-sub check_offloading
+# Names the kinds of offloaded work of which penstock.stats, having grown by so much, has too little.
+sub lacking_work
 {
-	my ($before, $after, $device, $read_path) = @_;
-	my %grew = map { $_ => $after->{$_} - $before->{$_} } keys %$after;
-	my $from_files = sum0(@grew{ map { "blocks_$_" } $read_path // qw(p2p direct page_cache) });
+	my ($grew, $device, $read_path) = @_;
+	my $from_files = sum0(@$grew{ map { "blocks_$_" } $read_path // qw(p2p direct page_cache) });
 
-	note(join(', ', map { "$_ $grew{$_}" } sort keys %grew));
-	ok($grew{"chunks_$device"} > 0 && $from_files > 0, "the $device scanned blocks from files");
-	ok($grew{blocks_cached} > 0 && $grew{blocks_shared_buffers} > 0, 'from the cache, and from shared buffers');
-	cmp_ok($from_files + $grew{blocks_cached}, '>', $grew{blocks_shared_buffers} / 10, 'and not just a few');
-	return;
+	return (
+		grep({ !$grew->{$_} } "chunks_$device", qw(blocks_cached blocks_shared_buffers)),
+		$from_files > $grew->{blocks_shared_buffers} / 20 ? () : 'blocks from files');
 }
 
 # A short run is still warming up: its heaps have not reached their high-water marks.
@@ -157,7 +157,8 @@ sub check_memory
 	return;
 }
 
-# Options: seconds, readers, rows, seed, device (that "auto" must choose), and perhaps read_path.
+# Options: seconds, readers, rows, seed, device (that "auto" must choose), and perhaps read_path,
+# and pace, by which to stretch the pauses between writes, cancels and the like on a slow machine.
 sub run
 {
 	my (%options) = @_;
@@ -167,6 +168,7 @@ sub run
 	my $engine = Soak::Engine->new($control, $options{seconds});
 	my $stats = sub { decode_json($control->ask('SELECT to_json(s) FROM penstock.stats s')) };
 
+	$pace = $options{pace} // 1;
 	local $SIG{PIPE} = 'IGNORE';
 	note(join(', ', map { "$_ $options{$_}" } sort keys %options));
 	$control->ask($_) for 'CREATE EXTENSION IF NOT EXISTS pg_penstock', $work->schema;
@@ -175,16 +177,21 @@ sub run
 
 	my $before = $stats->();
 	my $backend = $control->ask('SELECT pg_backend_pid()');
-	drive([ actors($work, $options{readers}) ],
-		$engine, $options{seconds}, keys %queries, qw(comparison write vacuum checkpoint ddl interrupted));
+	my $growth = sub { my $now = $stats->(); +{ map { $_ => $now->{$_} - $before->{$_} } keys %$now } };
+	my $lacking = sub {
+		return lacking_work($growth->(), @options{qw(device read_path)}), $engine->has_measured ? () : 'samples',
+		  grep({ ($done{$_} // 0) < 5 } keys %queries, 'comparison'),
+		  grep({ !$done{$_} } qw(write vacuum checkpoint ddl interrupted));
+	};
+	drive([ actors($work, $options{readers}) ], $engine, $options{seconds}, $lacking);
 
 	note(join(', ', map({ "$_ $done{$_}" } sort keys %done), "engines ended $engine->{ends}"));
-	is(join("\n", @failures), '', 'no wrong answer, and no error but the cancels');
+	note(JSON::PP->new->canonical->encode($growth->()));
+	is(join("\n", @failures), '', 'right answers, from files, the cache and shared buffers, and no error but the cancels');
 	is($control->ask('SELECT pg_backend_pid()'), $backend, 'the server never restarted');
 	ok(comes_true($control, "restarts >= $engine->{ends} AND connections + open_files + query_memory_bytes + idle_memory_bytes = 0"),
 		'the engine runs, and holds nothing');
 	is($control->ask('SELECT restarts FROM penstock.engine'), $engine->{ends}, 'it ended only when it was made to');
-	check_offloading($before, $stats->(), @options{qw(device read_path)});
 	check_memory($engine, $options{seconds});
 	$control->quit;
 	return done_testing();
