@@ -58,10 +58,9 @@ static bool peer_is_a_backend(int socket)
     if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
         return false;
 
-    struct ps_thread_status status = ps_thread_status(peer.pid);
-    bool is_backend = peer.uid == geteuid() && status.parent == vitals->postmaster;
-
-    if (!is_backend && status.state != 'X')
+    bool is_backend =
+        peer.uid == geteuid() && ps_thread_status(peer.pid).parent == vitals->postmaster;
+    if (!is_backend)
         host_log("refusing process %d, which is not one of this server's", peer.pid);
     return is_backend;
 }

@@ -215,7 +215,7 @@ static void attend(Engine *engine)
  */
 static bool reap(pid_t pid, int *status)
 {
-    kill(-pid, SIGKILL);
+    kill(pid, SIGKILL);
     for (int64 give_up_at = now_ms() + DEATH_GRACE_MS; now_ms() < give_up_at;) {
         if (waitpid(pid, status, WNOHANG) == pid)
             return true;
