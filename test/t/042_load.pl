@@ -49,28 +49,37 @@ SKIP:
 }
 $first->query_safe('RESET penstock.chunk_size');
 
-sub run_200_clients
+# Each client checks its answers, and then the budget. Returns how often memory was waited for and refused.
+sub run_clients
 {
-	my ($name) = @_;
+	my ($clients, $megabytes, @checks) = @_;
 	my $script = $node->basedir . '/clients';
-	my $before = stock($node, 'SELECT blocks_shared_buffers FROM penstock.stats');
+	my ($waits, $refusals) = split(/\|/, engine_value($node, 'memory_waits, memory_refusals'));
 
+	reconfigure($node, 'penstock.total_query_memory', "${megabytes}MB");
 	unlink($script);
-	append_to_file($script, qq(
-		SELECT 1 / (count = 19999 AND sum = 200009999)::int FROM ($join) j;
-		SELECT 1 / (count(*) = 4)::int FROM ($rows OFFSET 0) r;));
-	$node->command_like([ qw(pgbench --no-vacuum --client=200 --transactions=1 --file), $script, 'postgres' ],
-		qr{processed: 200/200}, "$name: 200 clients at once all get right answers");
-	wait_for_engine($node, 'query_memory_bytes = 0');
-	return stock($node, "SELECT blocks_shared_buffers - $before FROM penstock.stats");
+	append_to_file($script, "SELECT 1 / ($_)::int;\n")
+	  for @checks, "SELECT query_memory_bytes + idle_memory_bytes <= $megabytes * 2 ^ 20 FROM penstock.engine";
+	$node->command_like([ qw(pgbench --no-vacuum --transactions=1 --client), $clients, '--file', $script, 'postgres' ],
+		qr{processed: $clients/$clients}, "$clients clients at once, in $megabytes MB");
+	return split(/\|/, engine_value($node, "memory_waits - $waits, memory_refusals - $refusals"));
 }
 
-reconfigure($node, 'penstock.total_query_memory', '8GB');
-is(run_200_clients('with room'), 0, 'from the engine');
+my @checks = ("SELECT count = 19999 AND sum = 200009999 FROM ($join) j", "SELECT count(*) = 4 FROM ($rows OFFSET 0) r");
+my $before = stock($node, 'SELECT blocks_page_cache FROM penstock.stats');
+is(join(' ', run_clients(200, 8000, @checks)), '0 0', 'none queues');
+is(stock($node, "SELECT (blocks_page_cache - $before) / (pg_relation_size('accounts') / 8192) FROM penstock.stats"),
+	200 * 3, 'every scan is offloaded');
 
-reconfigure($node, 'penstock.total_query_memory', '128MB');
-is(run_200_clients('past the budget'), 0, 'from the engine');
-cmp_ok(engine_value($node, 'memory_waits'), '>', 0, 'by queueing');
+# A node that is kept off the CPU for a second looks idle, so on a busy machine a few may be refused.
+my ($waits, $refusals) = run_clients(200, 128, @checks);
+ok($waits > $refusals, "past the budget for arenas they queue: $waits waits, $refusals refusals");
+
+stock($node, 'CREATE TABLE wide AS SELECT n, repeat(md5(n::text), 10) AS t FROM generate_series(1, 60000) n; VACUUM ANALYZE wide; CHECKPOINT');
+my @large = ('SELECT count(*) = 60000 FROM (SELECT t, count(*) FROM wide GROUP BY t) g',
+	'SELECT count(*) = 60000 FROM wide a JOIN wide b USING (t)');
+($waits, $refusals) = run_clients(8, 400, @large);
+ok($waits > $refusals, "and past that for tables: $waits waits, $refusals refusals");
 
 # That is room for two arenas, of which a running scan may yet want the second.
 reconfigure($node, 'penstock.total_query_memory', '32MB');
@@ -105,7 +114,7 @@ $first->query_safe('COMMIT');
 
 my $nested = "SELECT id, (SELECT (SELECT c.id FROM accounts c WHERE c.id > b.id LIMIT 1)
 	FROM accounts b WHERE b.id > a.id LIMIT 1) FROM accounts a WHERE id % 5000 = 1";
-my $refusals = engine_value($node, 'memory_refusals');
+$refusals = engine_value($node, 'memory_refusals');
 is($first->query_safe($nested), stock($node, $nested), 'the nodes of one query do not wait for each other');
 cmp_ok(engine_value($node, 'memory_refusals'), '>', $refusals, 'though they exceed the budget');
 
@@ -115,12 +124,7 @@ ok(await_progress('scanning scanning'), 'a session has the whole budget, and wan
 is($first->query_safe("$rows; COMMIT"), $answer, "the lock's holder does not wait for it");
 $second->query_safe('COMMIT');
 
-stock($node, 'CREATE TABLE wide AS SELECT n, repeat(md5(n::text), 10) AS t FROM generate_series(1, 100000) n; VACUUM ANALYZE wide; CHECKPOINT');
-for my $query ('SELECT count(*), sum(c) FROM (SELECT t, count(*) c FROM wide GROUP BY t) g',
-	'SELECT count(*) FROM wide a JOIN wide b USING (t)')
-{
-	is($first->query_safe($query), stock($node, $query), "tables larger than the budget: $query");
-}
+is($first->query_safe($_), 't', "a table larger than the budget: $_") for @large;
 
 $_->quit for @sessions;
 wait_for_engine($node, 'query_memory_bytes = 0 AND idle_memory_bytes = 0');

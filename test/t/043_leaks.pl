@@ -88,9 +88,9 @@ is(extra_descriptors($backend) . ' ' . arenas($backend), "$descriptors 0", 'nor 
 like(
 	error_of(
 		$session, "COMMIT; SET max_parallel_workers_per_gather = 2; SET parallel_setup_cost = 0;
-		SET parallel_tuple_cost = 0; SET min_parallel_table_scan_size = 0;
+		SET parallel_tuple_cost = 0; SET min_parallel_table_scan_size = 0; SET parallel_leader_participation = off;
 		SELECT id FROM accounts WHERE 1 / (id - 20000) > 5"),
-	qr/division by zero/, 'a parallel scan fails');
+	qr/division by zero.*parallel worker/s, 'a parallel scan fails');
 holds_nothing($node, 'that');
 $session->quit;
 

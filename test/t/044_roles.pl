@@ -50,7 +50,13 @@ $alice->query_safe('MOVE 10000 IN c');
 cmp_ok(abs(as('alice', $done) - $blocks * 3 / 4), '<=', 2, 'and it moves on');
 $alice->query_safe('MOVE ALL IN c');
 is(as('alice', $progress), '', 'a finished scan is gone');
-$alice->quit;
+
+send_query($alice, 'COMMIT; SET max_parallel_workers_per_gather = 2; SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0;
+	SET min_parallel_table_scan_size = 0; SET parallel_leader_participation = off;
+	SELECT n FROM secrets WHERE pg_sleep(3600 + n) IS NULL');
+ok(eventually(sub { as('alice', 'SELECT DISTINCT leader_pid FROM penstock.progress') eq $backend }), 'a parallel worker names its leader');
+stock($node, "SELECT pg_terminate_backend($backend)");
+$alice->{run}->kill_kill;
 
 like(as('bob', $_), qr/^[^\n]*ERROR:  (permission denied|must be owner)[^\n]*$/, "bob may not: $_")
   for map({ "SELECT * FROM penstock.$_" } qw(engine devices stats cache restart_engine()),
