@@ -6,16 +6,17 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
-from . import BenchmarkError, duck, families, progress, ssb, tpch
+from . import BenchmarkError, duck, events, families, progress, ssb, tpch
 from .postgres import Session
 from .processes import CORES, Job, run_all
 from .queries import Query
-from .tables import LOADERS, Table
+from .tables import LOADERS, Table, draw
 
 _DATASETS: dict[str, Callable[[float], list[Table]]] = {
     "tpch": tpch.tables,
     "ssb": ssb.tables,
     "families": families.tables,
+    "events": events.tables,
 }
 
 
@@ -52,7 +53,10 @@ def _create(session: Session, table: Table) -> None:
     session.run(f"CREATE SCHEMA IF NOT EXISTS {table.schema}; DROP TABLE IF EXISTS {table}")
     if table.prelude:
         session.run(table.prelude)
-    session.run(f"CREATE TABLE {table} ({table.columns})")
+    partitioning = f"PARTITION BY RANGE ({table.partition_key})" if table.partitions else ""
+    session.run(f"CREATE TABLE {table} ({table.columns}) {partitioning}")
+    for number, bounds in enumerate(table.partitions):
+        session.run(f"CREATE TABLE {table}_{number} PARTITION OF {table} FOR VALUES {bounds}")
 
 
 def _copy_part(table: Table, scale: float, part: int) -> None:
@@ -81,7 +85,13 @@ def _copy(tables: list[Table], scale: float) -> None:
 
 def _vacuum(table: Table, scale: float) -> None:
     with Session() as session:
-        session.run(f"VACUUM (ANALYZE) {table}")
+        if table.visible_share > 0:
+            session.run(f"VACUUM {table}")
+        if 0 < table.visible_share < 1:
+            block, item = "(ctid::text::point)[0]::bigint", "(ctid::text::point)[1]"
+            chosen = f"{draw('changed', 0, 99, block)} >= {100 * table.visible_share}"
+            session.run(f"DELETE FROM {table} WHERE {item} = 1 AND {chosen}")
+        session.run(f"ANALYZE {table}")
         session.run(f"COMMENT ON TABLE {table} IS '{scale}'")
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 import psycopg
 
@@ -130,7 +131,7 @@ class QueryRunner:
     def _time_in_server(self, result: Result, session: postgres.Session) -> None:
         postmaster = self._bench.server.postmaster_pid
         before = family_cpu_seconds(postmaster)
-        self._time(result, session.run, answers.identical)
+        self._time(result, partial(session.run, via=self._query.via), answers.identical)
         result.cpu_seconds.append(family_cpu_seconds(postmaster) - before)
 
     def _stock(self) -> Result:

@@ -17,6 +17,8 @@ from .tables import Table
 
 _LONGEST_RECOVERY = 120  # seconds
 
+_FETCH_ROWS = 1000
+
 # One COPY extends a table by up to this many blocks at a time, and may leave them empty.
 _MOST_EMPTY_BLOCKS = 64
 
@@ -54,7 +56,7 @@ class Session:
     def __init__(self, settings: dict[str, str] | None = None) -> None:
         _wait_for_recovery()
         options = " ".join(f"-c {name}={value}" for name, value in (settings or {}).items())
-        self._connection = psycopg.connect(options=options, autocommit=True, prepare_threshold=None)
+        self._connection = psycopg.connect(options=options, autocommit=True)
         self._connection.add_notice_handler(self._on_notice)
         self._plan_text: str | None = None
 
@@ -69,9 +71,16 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self._connection.close()
 
-    def run(self, statement: str) -> Rows:
+    def run(self, statement: str, via: str = "") -> Rows:
         self._plan_text = None
-        cursor = self._connection.execute(statement)
+        if via == "cursor":
+            with self._connection.transaction(), self._connection.cursor("rows") as portal:
+                portal.itersize = _FETCH_ROWS
+                return list(portal.execute(statement))
+        if via == "copy":
+            with self._connection.cursor().copy(f"COPY ({statement}) TO STDOUT") as lines:
+                return [[bytes(line)] for line in lines]
+        cursor = self._connection.execute(statement, prepare=via == "prepare")
         return cursor.fetchall() if cursor.description else []
 
     def value(self, statement: str) -> Any:  # noqa: ANN401 - the statement decides the type
@@ -119,12 +128,23 @@ class Heap:
     other_blocks: int
 
 
+def _segments(first: Path) -> list[Path]:
+    files = [first]
+    while (segment := first.with_suffix(f".{len(files)}")).exists():
+        files.append(segment)
+    return files
+
+
 def describe_heap(session: Session, server: Server, table: Table) -> Heap:
-    first = server.data_directory / session.value(f"SELECT pg_relation_filepath('{table}')")
-    later = sorted(first.parent.glob(f"{first.name}.*"), key=lambda file: int(file.suffix[1:]))
-    visible = session.value(f"SELECT relallvisible FROM pg_class WHERE oid = '{table}'::regclass")
-    size = session.value(f"SELECT pg_relation_size('{table}')")
+    leaves = session.run(
+        "SELECT pg_relation_filepath(oid), relallvisible FROM pg_class WHERE relkind = 'r' AND"
+        f" (oid = '{table}'::regclass OR oid IN (SELECT relid FROM pg_partition_tree('{table}')))"
+    )
+    files = [file for path, _ in leaves for file in _segments(server.data_directory / str(path))]
+    visible = sum(int(str(blocks)) for _, blocks in leaves)
+    size = sum(file.stat().st_size for file in files)
     blocks = size // int(session.value("SHOW block_size"))
-    if blocks - visible > _MOST_EMPTY_BLOCKS * table.parts + blocks // 100:
+    excused = _MOST_EMPTY_BLOCKS * table.parts * len(leaves) + blocks // 100
+    if table.visible_share * blocks - visible > excused:
         raise BenchmarkError(f"vacuum marked {visible} of {blocks} blocks of {table} all-visible")
-    return Heap(table.name, [first, *later], size, visible, blocks - visible)
+    return Heap(table.name, files, size, visible, blocks - visible)

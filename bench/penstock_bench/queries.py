@@ -12,6 +12,7 @@ class Query:
     name: str
     dataset: str
     text: str
+    via: str = ""  # prepare, cursor or copy
 
     def statement(self, scale: float) -> str:
         return self.text.replace(":scale", str(scale))
@@ -31,15 +32,16 @@ class Query:
 
 def _read(file: str, dataset: str) -> dict[str, Query]:
     text = (_FOLDER / file).read_text(encoding="utf-8")
-    found = re.findall(r"^-- name: (\S+)\n(.*?);$", text, re.MULTILINE | re.DOTALL)
-    return {name: Query(name, dataset, statement) for name, statement in found}
+    found = re.findall(r"^-- name: (\S+)(?: via (\w+))?\n(.*?);$", text, re.MULTILINE | re.DOTALL)
+    return {name: Query(name, dataset, statement, via) for name, via, statement in found}
 
 
 _TPCH = _read("tpch.sql", "tpch")
 _SSB = _read("ssb.sql", "ssb")
 _FAMILIES = _read("families.sql", "families")
+_EVENTS = _read("events.sql", "events")
 
-QUERIES = _read("lineitem.sql", "tpch") | _TPCH | _SSB | _FAMILIES
+QUERIES = _read("lineitem.sql", "tpch") | _TPCH | _SSB | _FAMILIES | _EVENTS
 
 GROUPS = {
     "scans": ["q6", "select", "like"],
@@ -47,6 +49,7 @@ GROUPS = {
     "ssb": list(_SSB),
     "tpch": list(_TPCH),
     "families": list(_FAMILIES),
+    "events": list(_EVENTS),
 }
 
 # These fail if their largest table is not offloaded, unless only the group tpch asked for them.

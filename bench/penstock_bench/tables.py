@@ -29,6 +29,9 @@ class Table:
     prelude: str | None = None  # creates the types that it needs
     indexes: dict[str, str] = field(default_factory=dict)  # key columns by name; pkey is unique
     large: bool = False  # worth a process on every core
+    visible_share: float = 1  # of its pages, how many are left all-visible
+    partition_key: str | None = None
+    partitions: Sequence[str] = ()  # their ranges
 
     def __str__(self) -> str:
         return f"{self.schema}.{self.name}"
