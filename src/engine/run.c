@@ -23,7 +23,11 @@ bool run_prepare(struct flight *flight)
         memcpy(job->sources, task->request.sources, job->page_count);
     if (task->request.device != PS_DEVICE_CPU)
         JOB_OUTPUT(&flight->buffer->gpu_result)->sink_failed = false;
-    return tables_attach(flight);
+    if (!tables_attach(flight))
+        return false;
+    for (uint32_t i = 0; i < PS_MAX_JOINS && task->request.device == PS_DEVICE_CPU; i++)
+        cpu_adapt_join_table(&job->joins[i]);
+    return true;
 }
 
 void run_pages_on_cpu(struct flight *flight, struct cpu_scratch *scratch, struct page_range range)

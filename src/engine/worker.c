@@ -203,9 +203,8 @@ static void *work(void *argument)
 }
 
 /* Huge pages make for fewer TLB misses, and for longer DMA segments. */
-static struct buffer *allocate_buffers(unsigned count, int numa_node)
+static void *map_memory(size_t bytes, int numa_node)
 {
-    size_t bytes = count * sizeof(struct buffer);
     void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     if (memory == MAP_FAILED)
@@ -218,7 +217,7 @@ static struct buffer *allocate_buffers(unsigned count, int numa_node)
 /* `gpu` is NULL if the crew has none. */
 static void start_crew(struct crew crew, struct ps_device_info *gpu)
 {
-    struct buffer *buffers = allocate_buffers(crew.size * BUFFERS_PER_WORKER, crew.numa_node);
+    struct buffer *buffers = map_memory(crew.size * BUFFERS_PER_WORKER * sizeof(*buffers), crew.numa_node);
 
     if (gpu)
         gpu_adopt(crew.gpu, buffers, crew.size * BUFFERS_PER_WORKER, gpu);
@@ -229,7 +228,7 @@ static void start_crew(struct crew crew, struct ps_device_info *gpu)
         worker->crew = crew;
         for (int j = 0; j < BUFFERS_PER_WORKER; j++)
             worker->flights[j].buffer = buffers++;
-        worker->scratch = host_allocate(cpu_scratch_bytes);
+        worker->scratch = map_memory(cpu_scratch_bytes, crew.numa_node);
         errno = pthread_create(&thread, NULL, work, worker);
         if (errno)
             host_fail("could not start a worker thread: %m");

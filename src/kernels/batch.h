@@ -5,8 +5,7 @@
 #ifndef PENSTOCK_KERNELS_BATCH_H
 #define PENSTOCK_KERNELS_BATCH_H
 
-#include "kernels/job.h"
-#include "kernels/value.h"
+#include "kernels/cpu.h"
 
 enum verdict {
     ROW_REMOVED,
@@ -24,10 +23,16 @@ struct registers {
     uint32_t match[PS_MAX_JOINS][PS_LANES];
     uint32_t next_match[PS_MAX_JOINS][PS_LANES];
 
-    uint64_t tallies[PS_MAX_JOINS + 1]; /* not yet added to the sink's counters */
+    /* Not yet added to the sink's counters. The spare ones keep a CPU's batch aligned. */
+    uint64_t tallies[PS_LANES > 1 ? 16 : PS_MAX_JOINS + 1];
 };
 
 struct batch {
+#ifndef __CUDACC__
+    /* In place, or the compiler would load the pointer again after each store to a lane. */
+    struct registers registers[1];
+#endif
+
     /* By lane: the tuple's bounds and a cursor into it, or in `position` the cached row. */
     uint32_t position[PS_LANES];
     uint32_t cursor[PS_LANES];
@@ -40,7 +45,9 @@ struct batch {
     uint8_t has_next[PS_LANES];
     uint8_t has_matched[PS_LANES];
 
+#ifdef __CUDACC__
     struct registers *registers;
+#endif
     const struct ps_program *program;
     const struct scan_job *job;
     uint64_t *subtotals; /* see sink.h */
@@ -49,13 +56,14 @@ struct batch {
     const struct cached_column *columns; /* NULL when the rows are tuples */
     uint32_t count;
     uint32_t cursor_attribute;
-    bool dense; /* tuples: each stores every attribute; cached rows: they are consecutive */
+    uint32_t first_step; /* the rows have already passed the instructions before it */
+    uint64_t stored;     /* of the first 64 attributes, those that every tuple stores */
+    bool dense;          /* tuples: each stores every attribute; cached rows: they are consecutive */
 };
 
-PS_FN void batch_init(struct batch *batch, struct registers *registers, uint64_t *subtotals,
+PS_FN void batch_init(struct batch *batch, uint64_t *subtotals,
                       const struct ps_program *program, const struct scan_job *job)
 {
-    batch->registers = registers;
     batch->subtotals = subtotals;
     batch->program = program;
     batch->job = job;
@@ -69,6 +77,8 @@ PS_FN void batch_reset(struct batch *batch, const uint8_t *pages,
     batch->columns = columns;
     batch->count = 0;
     batch->cursor_attribute = 0;
+    batch->first_step = 0;
+    batch->stored = UINT64_MAX;
     batch->dense = true;
 }
 
@@ -91,7 +101,7 @@ PS_FN struct value batch_get(const struct batch *batch, uint32_t reg, uint32_t l
                       registers->state[reg][lane]);
 }
 
-PS_FN void batch_put(const struct batch *batch, uint32_t reg, uint32_t lane, struct value value,
+PS_FN void batch_put(struct batch *batch, uint32_t reg, uint32_t lane, struct value value,
                      int value_class)
 {
     batch->registers->bits[reg][lane] = value.bits;
@@ -111,8 +121,6 @@ PS_FN void give_up_row(struct batch *batch, uint32_t row)
 PS_FN void keep_lanes(struct batch *batch, const uint8_t *outcomes)
 {
     uint32_t count = lane_count(batch);
-    uint16_t kept[PS_LANES];
-    uint32_t kept_count = 0;
     uint8_t any = 0;
     uint8_t all = ROW_PASSED;
 
@@ -126,27 +134,8 @@ PS_FN void keep_lanes(struct batch *batch, const uint8_t *outcomes)
                 give_up_row(batch, row_of(batch, lane));
     if (all)
         return;
-    if (count == 1 || !(any & ROW_PASSED)) {
+    if (count == 1 || !(any & ROW_PASSED) || !ON_CPU(cpu_compact(batch, outcomes)))
         batch->count = 0;
-        return;
-    }
-
-    for (uint32_t lane = 0; lane < count; lane++) {
-        kept[kept_count] = (uint16_t)lane;
-        kept_count += outcomes[lane] & ROW_PASSED;
-    }
-    for (uint32_t lane = 0; lane < kept_count; lane++) {
-        batch->position[lane] = batch->position[kept[lane]];
-        batch->row[lane] = batch->row[kept[lane]];
-    }
-    if (batch->columns)
-        batch->dense = false;
-    else
-        for (uint32_t lane = 0; lane < kept_count; lane++) {
-            batch->cursor[lane] = batch->cursor[kept[lane]];
-            batch->end[lane] = batch->end[kept[lane]];
-        }
-    batch->count = kept_count;
 }
 
 PS_FN uint8_t outcome_of(uint8_t state, bool passes)

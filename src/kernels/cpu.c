@@ -3,26 +3,19 @@
 #include "kernels/evaluate.h"
 #include "kernels/verify.h"
 
-#if defined(__x86_64__) && !defined(__clang__)
-#define FOR_EACH_CPU_LEVEL \
-    __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
-#else
-#define FOR_EACH_CPU_LEVEL __attribute__((noinline))
-#endif
-
 #define PAGE_UNUSABLE UINT32_MAX
 
 struct cpu_scratch {
     struct batch batch;
-    struct registers registers;
     uint64_t subtotals[SUBTOTAL_WORDS];
     uint16_t items[PS_LANES];             /* each row's line pointer */
     uint32_t page_tuples[PS_CHUNK_PAGES]; /* each page's number of rows, or PAGE_UNUSABLE */
+    uint32_t checksums[PS_CHUNK_PAGES];
+    struct survivors sieve;
 };
 
 const size_t cpu_scratch_bytes = sizeof(struct cpu_scratch);
 
-/* `restrict` lets the compiler keep the batch's fields in registers across stores to its lanes. */
 FOR_EACH_CPU_LEVEL
 static void evaluate_batch(struct batch *restrict batch)
 {
@@ -31,21 +24,35 @@ static void evaluate_batch(struct batch *restrict batch)
 }
 
 FOR_EACH_CPU_LEVEL
-static uint32_t page_checksum(const uint8_t *page)
+static void sum_pages(const struct scan_job *job, const uint8_t *pages, uint32_t first,
+                      uint32_t count, uint32_t *checksums)
 {
-    return checksum_part(page, 0);
+    for (uint32_t i = 0; i < count; i++) {
+        const uint8_t *page = pages + (size_t)i * PS_PAGE_BYTES;
+        uint32_t run = 0;
+
+        while (run < CHECKSUM_PAGES && i + run < count && page_needs_checksum(job, first + i + run))
+            run++;
+        if (run == CHECKSUM_PAGES) {
+            checksum_parts(page, CHECKSUM_PAGES, 0, checksums + i);
+            i += CHECKSUM_PAGES - 1;
+        } else {
+            checksums[i] = run > 0 ? checksum_part(page, 0) : 0;
+        }
+    }
 }
 
 /* Adds a page's tuples to the batch and returns their number, or adds none of a damaged page. */
-static uint32_t gather_page(struct cpu_scratch *scratch, uint32_t page)
+FOR_EACH_CPU_LEVEL
+static uint32_t gather_page(struct cpu_scratch *restrict scratch, uint32_t page)
 {
     struct batch *batch = &scratch->batch;
     const uint8_t *pages = batch->pages;
-    uint32_t attribute_count = batch->program->attribute_count;
     uint32_t item_count = page_item_count(pages + page);
     uint32_t first = batch->count;
     uint32_t lane = first;
-    bool dense = batch->dense;
+    uint32_t fewest_attributes = TUPLE_ATTRIBUTE_COUNT;
+    uint32_t flags = 0;
 
     for (uint32_t item = 0; item < item_count; item++) {
         struct tuple tuple;
@@ -54,13 +61,21 @@ static uint32_t gather_page(struct cpu_scratch *scratch, uint32_t page)
         if (kind == ITEM_DAMAGED)
             return PAGE_UNUSABLE;
         if (kind == ITEM_TUPLE) {
-            dense &= tuple_is_dense(tuple_header(pages, tuple.header), attribute_count);
+            const struct tuple_header *header = tuple_header(pages, tuple.header);
+
+            flags |= header->infomask;
+            fewest_attributes = min32(fewest_attributes, tuple_attribute_count(header));
             batch_set_lane(batch, lane, &tuple);
             scratch->items[lane++] = (uint16_t)item;
         }
     }
+    for (uint32_t i = first; (flags & TUPLE_HAS_NULLS) && i < lane; i++)
+        batch->stored &= stored_attributes(tuple_header(pages, batch->position[i]), 0);
+    if (fewest_attributes < 64)
+        batch->stored &= (1ull << fewest_attributes) - 1;
+    batch->dense &=
+        !(flags & TUPLE_HAS_NULLS) && fewest_attributes >= batch->program->attribute_count;
     batch->count = lane;
-    batch->dense = dense;
     return lane - first;
 }
 
@@ -81,12 +96,27 @@ static uint32_t gather_pages(struct cpu_scratch *scratch, const struct scan_job 
         if (job->sources[first + i] <= PS_SOURCE_COPIED && !batch_has_room(&scratch->batch, page))
             break;
 
-        uint32_t parts = page_needs_checksum(job, first + i) ? page_checksum(page) : 0;
-        scratch->page_tuples[i] = page_is_usable(job, first + i, page, parts)
+        scratch->page_tuples[i] = page_is_usable(job, first + i, page, scratch->checksums[i])
                                       ? gather_page(scratch, i * PS_PAGE_BYTES)
                                       : PAGE_UNUSABLE;
     }
     return i;
+}
+
+FOR_EACH_CPU_LEVEL
+static bool any_verdict(const struct batch *batch, uint32_t rows, uint8_t interesting)
+{
+    uint8_t any = 0;
+
+    for (uint32_t row = 0; row < rows; row++)
+        any |= batch->verdict[row];
+    return any & interesting;
+}
+
+/* With a sink only undecided rows are of further interest; without one, all that are left. */
+static uint8_t interesting_verdicts(const struct ps_program *program)
+{
+    return program->sink.kind ? ROW_UNDECIDED : ROW_UNDECIDED | ROW_PASSED;
 }
 
 static struct ps_page_result emit_page(const struct cpu_scratch *scratch, uint32_t page,
@@ -116,64 +146,64 @@ static struct ps_page_result emit_page(const struct cpu_scratch *scratch, uint32
     return result;
 }
 
-static struct ps_page_result report_leftovers(const struct cpu_scratch *scratch, uint32_t block,
-                                              uint32_t first_row, uint32_t tuples)
+static void report_leftovers(const struct cpu_scratch *scratch, uint32_t block, uint32_t first_row,
+                             uint32_t tuples)
 {
-    struct ps_page_result result = {0, 0, (uint16_t)tuples, 0, PS_PAGE_DONE};
-
     for (uint32_t row = first_row; row < first_row + tuples; row++)
         if (scratch->batch.verdict[row] & ROW_UNDECIDED)
             table_add_leftover(&scratch->batch.job->sink,
                                (uint64_t)block << 16 | (scratch->items[row] + 1u));
-    return result;
 }
 
 void cpu_scan_pages(struct cpu_scratch *scratch, const struct ps_program *program,
                     struct scan_job *job, const uint8_t *pages, uint32_t first, uint32_t count,
                     struct ps_result *result)
 {
-    batch_init(&scratch->batch, &scratch->registers, scratch->subtotals, program, job);
+    batch_init(&scratch->batch, scratch->subtotals, program, job);
+    sum_pages(job, pages, first, count, scratch->checksums);
     for (uint32_t i = 0; i < count;) {
         batch_reset(&scratch->batch, pages, NULL);
 
         uint32_t end = gather_pages(scratch, job, first, i, count);
+        uint32_t rows = scratch->batch.count;
 
         evaluate_batch(&scratch->batch);
+
+        bool any = any_verdict(&scratch->batch, rows, interesting_verdicts(program));
         for (uint32_t row = 0; i < end; i++) {
             uint32_t tuples = scratch->page_tuples[i];
+            struct ps_page_result *page = &result->pages[first + i];
 
-            if (tuples == PAGE_UNUSABLE) {
-                result->pages[first + i] = page_rejected();
+            *page = tuples == PAGE_UNUSABLE
+                        ? page_rejected()
+                        : (struct ps_page_result){0, 0, (uint16_t)tuples, 0, PS_PAGE_DONE};
+            if (tuples == PAGE_UNUSABLE)
                 continue;
-            }
-            result->pages[first + i] =
-                program->sink.kind
-                    ? report_leftovers(scratch, job->first_block + first + i, row, tuples)
-                    : emit_page(scratch, i * PS_PAGE_BYTES, row, tuples, job, result->rows);
+            if (any && program->sink.kind)
+                report_leftovers(scratch, job->first_block + first + i, row, tuples);
+            else if (any)
+                *page = emit_page(scratch, i * PS_PAGE_BYTES, row, tuples, job, result->rows);
             row += tuples;
         }
     }
 }
 
-/* With a sink only undecided rows are of further interest; without one, all that are left. */
 static void report_cached_rows(const struct batch *batch, const struct cached_piece *piece,
-                               uint32_t first, uint32_t count, uint16_t *pages)
+                               const uint32_t *rows, uint32_t count, uint16_t *pages)
 {
-    uint8_t interesting = batch->program->sink.kind ? ROW_UNDECIDED : ROW_UNDECIDED | ROW_PASSED;
-    uint8_t any = 0;
+    uint8_t interesting = interesting_verdicts(batch->program);
+    uint32_t page_end = 0;
 
-    for (uint32_t row = 0; row < count; row++)
-        any |= batch->verdict[row];
-    for (uint32_t row = 0; (any & interesting) && row < count; row++) {
-        if (!(batch->verdict[row] & interesting))
+    for (uint32_t i = 0; i < count; i++) {
+        if (!(batch->verdict[i] & interesting) || rows[i] < page_end)
             continue;
         if (batch->program->sink.kind) {
-            table_add_leftover(&batch->job->sink, place_of_row(piece, first + row));
+            table_add_leftover(&batch->job->sink, place_of_row(piece, rows[i]));
         } else {
-            uint32_t page = page_of_row(piece, first + row);
+            uint32_t page = page_of_row(piece, rows[i]);
 
             pages[page] |= PS_PAGE_MATCHES;
-            row = cached_offsets(&piece->items)[page + 1] - first - 1;
+            page_end = cached_offsets(&piece->items)[page + 1];
         }
     }
 }
@@ -182,21 +212,25 @@ void cpu_scan_piece(struct cpu_scratch *scratch, const struct ps_program *progra
                     const struct scan_job *job, const struct cached_piece *piece, uint16_t *pages)
 {
     const uint32_t *page_rows = cached_offsets(&piece->items);
-    uint32_t rows = page_rows[PS_CHUNK_PAGES];
+    struct survivors *sieve = &scratch->sieve;
     struct batch *batch = &scratch->batch;
 
     for (uint32_t page = 0; !program->sink.kind && page < PS_CHUNK_PAGES; page++)
         pages[page] = (uint16_t)(page_rows[page + 1] - page_rows[page]);
-    batch_init(batch, &scratch->registers, scratch->subtotals, program, job);
-    for (uint32_t first = 0; first < rows; first += PS_LANES) {
-        uint32_t count = min32(rows - first, PS_LANES);
+    batch_init(batch, scratch->subtotals, program, job);
+    cpu_sieve(sieve, batch, piece);
+    for (uint32_t first = 0; first < sieve->count; first += PS_LANES) {
+        const uint32_t *rows = sieve->rows + first;
+        uint32_t count = min32(sieve->count - first, PS_LANES);
 
         batch_reset(batch, NULL, piece_columns(piece));
         batch->count = count;
-        for (uint32_t lane = 0; lane < count; lane++)
-            batch->position[lane] = first + lane;
+        batch->first_step = sieve->first_step;
+        batch->dense = rows[count - 1] - rows[0] == count - 1;
+        PS_COPY(batch->position, rows, count * sizeof(*rows));
         evaluate_batch(batch);
-        report_cached_rows(batch, piece, first, count, pages);
+        if (any_verdict(batch, count, interesting_verdicts(program)))
+            report_cached_rows(batch, piece, rows, count, pages);
     }
 }
 
@@ -207,23 +241,17 @@ bool cpu_finish(struct cpu_scratch *scratch, const struct ps_program *program,
 
     if (!program->sink.kind)
         return false;
-    batch_init(&scratch->batch, &scratch->registers, scratch->subtotals, program, job);
+    batch_init(&scratch->batch, scratch->subtotals, program, job);
 
     uint32_t groups = min32(load_acquire32(&counters->records), job->sink.shape.record_capacity);
     for (uint32_t group = 1; group <= min32(groups, subtotal_groups(&program->sink)); group++)
         for (uint32_t i = 0; i < program->sink.accumulator_count; i++)
             flush_subtotals(&scratch->batch, i, group);
     for (uint32_t i = 0; i <= program->join_count; i++) {
-        merge_shared(MERGE_ADD, &counters->rows[i], scratch->registers.tallies[i]);
-        scratch->registers.tallies[i] = 0;
+        merge_shared(MERGE_ADD, &counters->rows[i], scratch->batch.registers->tallies[i]);
+        scratch->batch.registers->tallies[i] = 0;
     }
     return load_acquire32(&counters->failures) != 0;
-}
-
-void cpu_index_records(const struct scan_job *job)
-{
-    for (uint32_t i = 1; i <= job->record_count; i++)
-        index_record(&job->sink, job->first_record + i);
 }
 
 FOR_EACH_CPU_LEVEL
@@ -247,7 +275,7 @@ void cpu_decode_piece(struct cpu_scratch *scratch, const struct ps_program *prog
     struct batch *batch = &scratch->batch;
     uint32_t rows = 0;
 
-    batch_init(batch, &scratch->registers, NULL, program, NULL);
+    batch_init(batch, NULL, program, NULL);
     for (uint32_t page = 0; page < PS_CHUNK_PAGES; rows += batch->count) {
         batch_reset(batch, pages, NULL);
         for (; page < PS_CHUNK_PAGES; page++) {

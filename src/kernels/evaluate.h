@@ -100,6 +100,14 @@ PS_FN uint8_t range_outcome(struct bounds bounds, struct value value)
                       (valid & inside) | (!valid & bounds.keep_nulls));
 }
 
+PS_FN bool starts_range(const struct ps_program *program, uint32_t at)
+{
+    const struct ps_instruction *steps = PS_INSTRUCTIONS(program) + at;
+
+    return at + 1 < program->instruction_count && steps[0].opcode == PS_OP_COLUMN &&
+           steps[1].opcode == PS_OP_RANGE && steps[1].args[0] == steps[0].dst;
+}
+
 PS_FN void filter_by_range(struct batch *batch, struct ps_instruction step)
 {
     struct bounds bounds = bounds_of(batch->program, step);
@@ -133,7 +141,8 @@ PS_FN void run_instruction(struct batch *batch, struct ps_instruction step)
         filter_by_range(batch, step);
         break;
     case PS_OP_PROBE:
-        probe(batch, step.slot);
+        if (!ON_CPU(cpu_probe(batch, step.slot)))
+            probe(batch, step.slot);
         break;
     case PS_OP_MATCH:
         match(batch, step.slot, step.args[0]);
@@ -145,17 +154,25 @@ PS_FN void run_instruction(struct batch *batch, struct ps_instruction step)
         sink_lanes(batch);
         break;
     default:
-        run_operator(batch, step);
+        if (!ON_CPU(cpu_calculate(batch, step)))
+            run_operator(batch, step);
     }
+}
+
+PS_FN void run_steps(struct batch *batch, uint32_t first, uint32_t end)
+{
+    const struct ps_instruction *steps = PS_INSTRUCTIONS(batch->program);
+
+    for (uint32_t i = first; i < end && batch->count > 0; i++)
+        run_instruction(batch, steps[i]);
 }
 
 PS_FN void run_pass(struct batch *batch)
 {
-    const struct ps_instruction *steps = PS_INSTRUCTIONS(batch->program);
-    uint32_t step_count = batch->program->instruction_count;
+    uint32_t end = batch->program->instruction_count;
 
-    for (uint32_t i = 0; i < step_count && batch->count > 0; i++)
-        run_instruction(batch, steps[i]);
+    if (!ON_CPU(cpu_run_steps(batch, batch->first_step, end)))
+        run_steps(batch, batch->first_step, end);
     if (batch->count > 0)
         FOR_LANES(lane, batch->count)
             batch->verdict[row_of(batch, lane)] |= ROW_PASSED;

@@ -55,7 +55,8 @@ PS_FN void start_block(struct batch *batch, struct registers *registers,
     __shared__ uint64_t subtotals[SUBTOTAL_WORDS * SUBTOTAL_COPIES];
     uint32_t groups = min32(subtotal_groups(&program->sink), job->sink.shape.record_capacity);
 
-    batch_init(batch, registers, subtotals, program, job);
+    batch->registers = registers;
+    batch_init(batch, subtotals, program, job);
     for (uint32_t i = 0; i <= program->join_count; i++)
         registers->tallies[i] = 0;
     for (uint32_t i = threadIdx.x; i < groups * program->sink.word_count * SUBTOTAL_COPIES;
@@ -234,14 +235,6 @@ struct sieve {
     uint32_t *queue; /* the warp's */
     uint32_t queued;
 };
-
-PS_FN bool starts_range(const struct ps_program *program, uint32_t at)
-{
-    const struct ps_instruction *steps = PS_INSTRUCTIONS(program) + at;
-
-    return at + 1 < program->instruction_count && steps[0].opcode == PS_OP_COLUMN &&
-           steps[1].opcode == PS_OP_RANGE && steps[1].args[0] == steps[0].dst;
-}
 
 /* Of the rows `first` + i * GPU_BLOCK_THREADS, bit i is set for those that may pass. */
 PS_FN uint32_t sieve_rows(const struct ps_program *program, const struct cached_piece *piece,

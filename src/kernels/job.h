@@ -107,6 +107,9 @@ bool cpu_finish(struct cpu_scratch *scratch, const struct ps_program *program,
 
 void cpu_index_records(const struct scan_job *job);
 
+/* Turns a job's copy of a join's table into the layout that a CPU indexes and probes. */
+void cpu_adapt_join_table(struct table *table);
+
 #define MAX_PIECE_ROWS (PS_CHUNK_PAGES * 291)
 
 /* A column of a piece, as its registers would hold it. */

@@ -81,6 +81,11 @@ PS_FN uint32_t find_in_chain(const struct batch *batch, uint32_t lane, const str
     return number;
 }
 
+PS_FN bool needs_match(const struct ps_join *join)
+{
+    return join->kind == PS_JOIN_INNER || join->kind == PS_JOIN_SEMI;
+}
+
 PS_FN uint8_t probe_lane(struct batch *batch, uint32_t lane, uint32_t level, uint32_t hash,
                          uint32_t head)
 {
@@ -115,7 +120,6 @@ PS_FN void probe(struct batch *batch, uint32_t level)
     const struct table *table = &batch->job->joins[level];
     const uint32_t *buckets = table->buckets;
     uint32_t mask = table->bucket_mask;
-    bool needs_match = join->kind == PS_JOIN_INNER || join->kind == PS_JOIN_SEMI;
     uint32_t count = lane_count(batch);
     uint32_t hashes[PS_LANES];
     uint32_t heads[PS_LANES];
@@ -130,7 +134,7 @@ PS_FN void probe(struct batch *batch, uint32_t level)
         heads[lane] = buckets[hashes[lane] & mask] & -(uint32_t)(state == PS_VALID);
         outcomes[lane] = outcome_of(state, false);
         open[open_count] = (uint16_t)lane;
-        open_count += (state < PS_UNDECIDED) & ((heads[lane] != 0) | !needs_match);
+        open_count += (state < PS_UNDECIDED) & ((heads[lane] != 0) | !needs_match(join));
     }
     for (uint32_t i = 0; PS_LANES > 1 && i < open_count; i++)
         PREFETCH(record_at(table, heads[open[i]] + !heads[open[i]]));
@@ -175,7 +179,7 @@ PS_FN void match(struct batch *batch, uint32_t level, uint32_t reg)
     keep_lanes(batch, outcomes);
 }
 
-PS_FN void load_joined(const struct batch *batch, struct ps_instruction step)
+PS_FN void load_joined(struct batch *batch, struct ps_instruction step)
 {
     const struct table *table = &batch->job->joins[step.slot];
     uint32_t count = batch->count;
@@ -207,7 +211,7 @@ PS_FN bool advance_row(struct batch *batch, uint32_t row)
 }
 
 /* A row that is going through again has been counted up to the join that advanced. */
-PS_FN void tally(const struct batch *batch, uint32_t joins_passed)
+PS_FN void tally(struct batch *batch, uint32_t joins_passed)
 {
     uint32_t count = batch->count;
     uint32_t fresh = 0;

@@ -40,46 +40,14 @@ PS_FN struct value cached_value(const struct cached_column *column, uint32_t row
     return value;
 }
 
-/* Callers pass constants for `width` and `consecutive`, to get a loop without them. */
-PS_FN void load_numbers(const struct batch *batch, const struct cached_column *column, uint32_t dst,
-                        uint32_t width, bool consecutive)
-{
-    uint32_t count = batch->count;
-    uint64_t first = batch->position[0];
-
-    FOR_LANES(lane, count) {
-        int64_t number =
-            cached_number(column, width, consecutive ? first + lane : batch->position[lane]);
-
-        batch_put(batch, dst, lane, make_value(number, column->scale, PS_VALID), PS_DECIMAL);
-    }
-}
-
-PS_FN void load_by_width(const struct batch *batch, const struct cached_column *column,
-                         uint32_t dst, bool consecutive)
-{
-    if (column->width == 1)
-        load_numbers(batch, column, dst, 1, consecutive);
-    else if (column->width == 2)
-        load_numbers(batch, column, dst, 2, consecutive);
-    else if (column->width == 4)
-        load_numbers(batch, column, dst, 4, consecutive);
-    else
-        load_numbers(batch, column, dst, column->width, false);
-}
-
-PS_FN void load_from_cache(const struct batch *batch, uint32_t slot, uint32_t dst)
+PS_FN void load_from_cache(struct batch *batch, uint32_t slot, uint32_t dst)
 {
     struct cached_column column = batch->columns[slot];
     uint32_t count = batch->count;
 
-    if (PS_LANES == 1 || column.states || column.strings)
+    if (!ON_CPU(cpu_load_cached(batch, &column, dst)))
         FOR_LANES(lane, count)
             batch_put(batch, dst, lane, cached_value(&column, batch->position[lane]), PS_SAME);
-    else if (batch->dense)
-        load_by_width(batch, &column, dst, true);
-    else
-        load_by_width(batch, &column, dst, false);
 }
 
 PS_FN const struct cached_column *piece_columns(const struct cached_piece *piece)

@@ -9,10 +9,19 @@
 #include "kernels/field.h"
 #include "kernels/op_numeric.h"
 
-PS_FN bool tuple_is_dense(const struct tuple_header *header, uint32_t attribute_count)
+/* A bit for each of 64 attributes from `first` on. Those past the tuple's last mean nothing. */
+PS_FN uint64_t stored_attributes(const struct tuple_header *header, uint32_t first)
 {
-    return !(header->infomask & TUPLE_HAS_NULLS) &&
-           tuple_attribute_count(header) >= attribute_count;
+    uint32_t has_nulls = header->infomask & TUPLE_HAS_NULLS;
+
+    return load64((const uint8_t *)header + TUPLE_HEADER_BYTES + first / 8 * has_nulls) |
+           ((uint64_t)has_nulls - 1);
+}
+
+/* Whether every tuple is known to store an attribute. A GPU's threads keep to one loop. */
+PS_FN bool all_store(const struct batch *batch, uint32_t index)
+{
+    return PS_LANES > 1 && (batch->dense || (index < 64 && batch->stored >> index & 1));
 }
 
 PS_FN void batch_set_lane(struct batch *batch, uint32_t lane, const struct tuple *tuple)
@@ -22,35 +31,21 @@ PS_FN void batch_set_lane(struct batch *batch, uint32_t lane, const struct tuple
     batch->end[lane] = tuple->end;
 }
 
-/* Callers pass constants for `dense` and for a varlena's `length`, to get a loop without them. */
-PS_FN void skip_lanes(struct batch *batch, uint32_t index, int32_t length, uint32_t align_mask,
-                      bool dense)
+PS_FN void skip_attribute(struct batch *batch, uint32_t index)
 {
+    int32_t length = PS_ATTRIBUTES(batch->program)[index].length;
+    uint32_t align_mask = PS_ATTRIBUTES(batch->program)[index].align_mask;
     const uint8_t *pages = batch->pages;
     uint32_t count = batch->count;
 
     FOR_LANES(lane, count) {
-        if (dense ||
-            field_presence(tuple_header(pages, batch->position[lane]), index) == FIELD_STORED) {
+        if (field_presence(tuple_header(pages, batch->position[lane]), index) == FIELD_STORED) {
             struct field field =
                 field_at(pages, batch->cursor[lane], batch->end[lane], length, align_mask);
 
             batch->cursor[lane] = field.start + field.bytes;
         }
     }
-}
-
-PS_FN void skip_attribute(struct batch *batch, uint32_t index)
-{
-    int32_t length = PS_ATTRIBUTES(batch->program)[index].length;
-    uint32_t align_mask = PS_ATTRIBUTES(batch->program)[index].align_mask;
-
-    if (!batch->dense)
-        skip_lanes(batch, index, length, align_mask, false);
-    else if (length == PS_VARLENA)
-        skip_lanes(batch, index, PS_VARLENA, align_mask, true);
-    else
-        skip_lanes(batch, index, length & INT16_MAX, align_mask, true);
 }
 
 PS_FN void seek_attribute(struct batch *batch, uint32_t index)
@@ -65,6 +60,8 @@ PS_FN void seek_attribute(struct batch *batch, uint32_t index)
         }
         batch->cursor_attribute = 0;
     }
+    if (ON_CPU(cpu_advance_cursors(batch, index)))
+        return;
     for (; batch->cursor_attribute < index; batch->cursor_attribute++)
         skip_attribute(batch, batch->cursor_attribute);
 }
@@ -130,15 +127,16 @@ PS_FN void load_lanes(struct batch *batch, uint32_t index, uint32_t dst, int32_t
 PS_FN void load_from_tuples(struct batch *batch, uint32_t index, uint32_t dst, int value_class)
 {
     int32_t length = PS_ATTRIBUTES(batch->program)[index].length;
+    bool dense = all_store(batch, index);
 
     seek_attribute(batch, index);
-    if (batch->dense && value_class == PS_INT && length == 4)
+    if (dense && value_class == PS_DECIMAL && ON_CPU(cpu_load_decimals(batch, index, dst)))
+        return;
+    if (dense && value_class == PS_INT && length == 4)
         load_lanes(batch, index, dst, 4, PS_INT, true);
-    else if (batch->dense && value_class == PS_DECIMAL)
-        load_lanes(batch, index, dst, PS_VARLENA, PS_DECIMAL, true);
-    else if (batch->dense && (value_class == PS_INT || value_class == PS_FLOAT) && length == 8)
+    else if (dense && (value_class == PS_INT || value_class == PS_FLOAT) && length == 8)
         load_lanes(batch, index, dst, 8, PS_INT, true);
-    else if (batch->dense && value_class != PS_NONE && length == PS_VARLENA)
+    else if (dense && value_class != PS_NONE && length == PS_VARLENA)
         load_lanes(batch, index, dst, PS_VARLENA, PS_BYTES, true);
     else
         load_lanes(batch, index, dst, length, value_class, false);

@@ -51,24 +51,39 @@ PS_FN uint32_t checksum_mix(uint32_t sum, uint32_t word)
     return (mixed * 16777619) ^ (mixed >> 17);
 }
 
-/* The XOR of PS_CHECKSUM_LANES of the page's 32 interleaved sums, from number `first` on. */
-PS_FN uint32_t checksum_part(const uint8_t *page, uint32_t first)
+/* Each step waits for the one before, so a CPU does better to sum several pages at once. */
+#define CHECKSUM_PAGES 4
+
+/* For each of some pages, the XOR of PS_CHECKSUM_LANES of its 32 sums, from number `first` on. */
+PS_FN void checksum_parts(const uint8_t *pages, uint32_t count, uint32_t first, uint32_t *folded)
 {
-    const uint32_t *words = (const uint32_t *)page + first;
-    uint32_t sums[PS_CHECKSUM_LANES];
-    uint32_t folded = 0;
+    const uint32_t *words = (const uint32_t *)pages + first;
+    uint32_t sums[CHECKSUM_PAGES][PS_CHECKSUM_LANES];
 
     /* The stored checksum, the low half of the third word, counts as zero. */
-    for (uint32_t i = 0; i < PS_CHECKSUM_LANES; i++)
-        sums[i] =
-            checksum_mix(checksum_seeds[first + i], words[i] & (first + i == 2 ? ~0xffffu : ~0u));
+    for (uint32_t page = 0; page < count; page++)
+        for (uint32_t i = 0; i < PS_CHECKSUM_LANES; i++)
+            sums[page][i] =
+                checksum_mix(checksum_seeds[first + i],
+                             words[page * PS_PAGE_BYTES / 4 + i] & (first + i == 2 ? ~0xffffu : ~0u));
     for (uint32_t row = 1; row < PS_PAGE_BYTES / 4 / CHECKSUM_SUMS; row++) {
         words += CHECKSUM_SUMS;
-        for (uint32_t i = 0; i < PS_CHECKSUM_LANES; i++)
-            sums[i] = checksum_mix(sums[i], words[i]);
+        for (uint64_t page = 0; page < count; page++)
+            for (uint32_t i = 0; i < PS_CHECKSUM_LANES; i++)
+                sums[page][i] = checksum_mix(sums[page][i], words[page * PS_PAGE_BYTES / 4 + i]);
     }
-    for (uint32_t i = 0; i < PS_CHECKSUM_LANES; i++)
-        folded ^= checksum_mix(checksum_mix(sums[i], 0), 0);
+    for (uint32_t page = 0; page < count; page++) {
+        folded[page] = 0;
+        for (uint32_t i = 0; i < PS_CHECKSUM_LANES; i++)
+            folded[page] ^= checksum_mix(checksum_mix(sums[page][i], 0), 0);
+    }
+}
+
+PS_FN uint32_t checksum_part(const uint8_t *page, uint32_t first)
+{
+    uint32_t folded;
+
+    checksum_parts(page, 1, first, &folded);
     return folded;
 }
 

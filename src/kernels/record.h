@@ -91,6 +91,12 @@ PS_FN uint32_t hash_finish(uint64_t hash)
     return (uint32_t)(hash_word(hash, 0) >> 32);
 }
 
+/* Of a key that is one integer. */
+PS_FN uint32_t hash_of_integer(int64_t key)
+{
+    return hash_finish(hash_form(0, int_value(key), PS_INT));
+}
+
 PS_FN bool cell_holds(const struct table *table, const struct ps_cell *cell, struct value form,
                       int value_class)
 {

@@ -175,34 +175,6 @@ PS_FN void accumulate_lanes(const struct batch *batch, struct ps_accumulator acc
     }
 }
 
-/* With few groups, a CPU does better to sum each in vector registers than to update memory. */
-#define FEW_GROUPS 6
-
-PS_FN void accumulate_by_group(const struct batch *batch, struct ps_accumulator accumulator,
-                               const uint32_t *groups, uint32_t group_count, uint32_t kind)
-{
-    struct totals totals = totals_of(batch, accumulator);
-    uint32_t count = lane_count(batch);
-
-    totals.kind = kind;
-    for (uint32_t group = 1; group <= group_count; group++) {
-        uint64_t low = 0;
-        int64_t high = 0;
-
-        for (uint32_t lane = 0; lane < count; lane++) {
-            struct value value = batch_get(batch, accumulator.reg, lane);
-            int64_t number = kind == PS_COUNT ? 1 : value.bits;
-
-            number &= -(int64_t)((groups[lane] == group) & (value.state == PS_VALID));
-            low += (uint32_t)number;
-            high += number >> 32;
-        }
-        add_word(&totals, group, 0, low);
-        if (kind == PS_SUM_INT)
-            add_word(&totals, group, 1, (uint64_t)high);
-    }
-}
-
 PS_FN uint32_t string_bytes_of(const struct batch *batch, uint32_t lane)
 {
     const struct ps_sink *sink = &batch->program->sink;
@@ -303,7 +275,6 @@ PS_FN uint32_t find_group(const struct batch *batch, uint32_t lane, uint32_t has
 PS_FN void find_groups(const struct batch *batch, const uint8_t *outcomes, uint32_t *groups)
 {
     const struct ps_sink *sink = &batch->program->sink;
-    const struct table *table = &batch->job->sink;
     uint32_t count = lane_count(batch);
     uint8_t states[PS_LANES];
 
@@ -315,36 +286,33 @@ PS_FN void find_groups(const struct batch *batch, const uint8_t *outcomes, uint3
     }
     hash_registers(batch, sink->classes, sink->cell_count, groups, states);
     for (uint32_t lane = 0; lane < count; lane++)
-        PREFETCH(&table->buckets[groups[lane] & table->bucket_mask]);
-    for (uint32_t lane = 0; lane < count; lane++)
         groups[lane] = outcomes[lane] == ROW_PASSED ? find_group(batch, lane, groups[lane]) : 0;
 }
 
-PS_FN void group_lanes(const struct batch *batch, const uint8_t *outcomes)
+PS_FN void accumulate(const struct batch *batch, const uint32_t *groups)
 {
     const struct ps_sink *sink = &batch->program->sink;
-    uint32_t groups[PS_LANES];
-    uint32_t last_group = 0;
 
-    find_groups(batch, outcomes, groups);
-    for (uint32_t lane = 0; lane < lane_count(batch); lane++)
-        last_group = groups[lane] > last_group ? groups[lane] : last_group;
-
-    bool few = PS_LANES > 1 && last_group <= FEW_GROUPS;
     for (uint32_t i = 0; i < sink->accumulator_count; i++) {
         struct ps_accumulator accumulator = sink->accumulators[i];
 
-        if (few && accumulator.kind == PS_COUNT)
-            accumulate_by_group(batch, accumulator, groups, last_group, PS_COUNT);
-        else if (few && accumulator.kind == PS_SUM_INT)
-            accumulate_by_group(batch, accumulator, groups, last_group, PS_SUM_INT);
-        else if (accumulator.kind == PS_COUNT)
+        if (accumulator.kind == PS_COUNT)
             accumulate_lanes(batch, accumulator, groups, PS_COUNT);
         else if (accumulator.kind == PS_SUM_INT)
             accumulate_lanes(batch, accumulator, groups, PS_SUM_INT);
         else
             accumulate_lanes(batch, accumulator, groups, accumulator.kind);
     }
+}
+
+PS_FN void group_lanes(struct batch *batch, const uint8_t *outcomes)
+{
+    uint32_t groups[PS_LANES];
+
+    if (ON_CPU(cpu_group_lanes(batch, outcomes)))
+        return;
+    find_groups(batch, outcomes, groups);
+    accumulate(batch, groups);
 }
 
 PS_FN void sink_lanes(struct batch *batch)

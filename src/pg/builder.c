@@ -8,6 +8,7 @@
 #include "utils/float.h"
 
 #include "pg/compat.h"
+#include "pg/streamline.h"
 
 void builder_init(Builder *builder)
 {
@@ -216,6 +217,9 @@ struct ps_program *builder_finish(Builder *builder, TupleDesc descriptor, const 
     uint32 attribute_bytes = header.attribute_count * (uint32)sizeof(*attributes);
     StringInfoData program;
 
+    if (!builder_fits(builder))
+        return NULL;
+    streamline(builder);
     header.instruction_count = (uint32)instruction_count(builder);
     header.constant_count = (uint32)constant_count(builder);
     header.instructions_offset = (uint32)sizeof(header) + attribute_bytes;
@@ -223,7 +227,7 @@ struct ps_program *builder_finish(Builder *builder, TupleDesc descriptor, const 
 
     uint32 data_offset = header.constants_offset + (uint32)builder->constants.len;
     header.bytes = data_offset + (uint32)builder->data.len;
-    if (!builder_fits(builder) || header.bytes > PS_MAX_PROGRAM_BYTES)
+    if (header.bytes > PS_MAX_PROGRAM_BYTES)
         return NULL;
     relocate(builder, attributes, header.attribute_count, data_offset);
 
