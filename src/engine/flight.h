@@ -15,6 +15,7 @@ enum stage {
     STAGE_FREE,
     STAGE_READING,
     STAGE_ON_GPU,
+    STAGE_OWING, /* scanned, but the thread still has subtotals for its sink */
 };
 
 struct flight {

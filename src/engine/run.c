@@ -107,7 +107,7 @@ void run_finish(struct flight *flight, struct cpu_scratch *scratch)
         collect_from_gpu(flight);
     else
         task->reply.sink_failed =
-            cpu_finish(scratch, task->program->code, &flight->buffer->input.job);
+            cpu_sink_has_failed(task->program->code, &flight->buffer->input.job);
     if (task->request.type == PS_REQUEST_CHUNK)
         fill_cache(flight, scratch);
     charge_time(flight, &task->reply.device_ns);

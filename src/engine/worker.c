@@ -52,15 +52,50 @@ static void land(struct flight *flight, enum ps_reply_status status)
     flight->stage = STAGE_FREE;
 }
 
+static struct flight *oldest_in_stage(struct worker *worker, enum stage stage)
+{
+    struct flight *oldest = NULL;
+
+    for (struct flight *flight = worker->flights; flight < worker->flights + BUFFERS_PER_WORKER;
+         flight++)
+        if (flight->stage == stage && (!oldest || flight->since_ns < oldest->since_ns))
+            oldest = flight;
+    return oldest;
+}
+
+/*
+ * Answers the task that owes subtotals, if there is one. An `heir` that is about to be scanned for
+ * the same sink takes them over: the backend reads no table while any task is unanswered.
+ */
+static void settle(struct worker *worker, const struct task *heir)
+{
+    struct flight *owing = oldest_in_stage(worker, STAGE_OWING);
+
+    if (!owing)
+        return;
+    if (!heir || heir->program != owing->task->program || heir->tables[0] != owing->task->tables[0])
+        cpu_finish(worker->scratch, owing->task->program->code, &owing->buffer->input.job);
+    land(owing, PS_REPLY_DONE);
+}
+
 static void conclude(struct worker *worker, struct flight *flight)
 {
+    const struct task *task = flight->task;
+
     run_finish(flight, worker->scratch);
-    land(flight, PS_REPLY_DONE);
+    if (task->request.device != PS_DEVICE_CPU) {
+        land(flight, PS_REPLY_DONE);
+        return;
+    }
+    flight->stage = STAGE_OWING;
+    if (!cpu_finish_is_costly(task->program->code, &flight->buffer->input.job))
+        settle(worker, NULL);
 }
 
 /* The whole chunk has been read. */
 static void scan_chunk(struct worker *worker, struct flight *flight)
 {
+    settle(worker, flight->task);
     if (flight->task->request.device != PS_DEVICE_CPU) {
         run_pages_on_gpu(flight);
         flight->stage = STAGE_ON_GPU;
@@ -74,6 +109,7 @@ static void run_from_page_cache(struct worker *worker, struct flight *flight)
 {
     const struct ps_request *request = &flight->task->request;
 
+    settle(worker, flight->task);
     if (request->device != PS_DEVICE_CPU || !ps_mask_is_empty(&request->to_cache)) {
         source_read_now(flight, whole_chunk(flight->task));
         scan_chunk(worker, flight);
@@ -104,6 +140,15 @@ static void start_chunk(struct worker *worker, struct flight *flight)
     }
 }
 
+static void look_up(struct worker *worker, struct flight *flight)
+{
+    settle(worker, flight->task);
+    if (run_lookup(flight, worker->scratch))
+        flight->stage = STAGE_ON_GPU;
+    else
+        conclude(worker, flight);
+}
+
 static void take_off(struct worker *worker, struct flight *flight, struct task *task)
 {
     uint8_t type = task->request.type;
@@ -122,10 +167,8 @@ static void take_off(struct worker *worker, struct flight *flight, struct task *
         land(flight, PS_REPLY_INVALID);
     } else if (type == PS_REQUEST_CHUNK) {
         start_chunk(worker, flight);
-    } else if (run_lookup(flight, worker->scratch)) {
-        flight->stage = STAGE_ON_GPU;
     } else {
-        conclude(worker, flight);
+        look_up(worker, flight);
     }
 }
 
@@ -147,17 +190,6 @@ static bool finish_on_gpu(struct worker *worker, struct flight *flight, bool wai
     return finished;
 }
 
-static struct flight *oldest_in_stage(struct worker *worker, enum stage stage)
-{
-    struct flight *oldest = NULL;
-
-    for (struct flight *flight = worker->flights; flight < worker->flights + BUFFERS_PER_WORKER;
-         flight++)
-        if (flight->stage == stage && (!oldest || flight->since_ns < oldest->since_ns))
-            oldest = flight;
-    return oldest;
-}
-
 static struct flight *first_free(struct worker *worker)
 {
     for (int i = 0; i < BUFFERS_PER_WORKER; i++)
@@ -170,22 +202,25 @@ static void work_once(struct worker *worker)
 {
     struct flight *reading = oldest_in_stage(worker, STAGE_READING);
     struct flight *on_gpu = oldest_in_stage(worker, STAGE_ON_GPU);
+    struct flight *owing = oldest_in_stage(worker, STAGE_OWING);
 
     if (on_gpu && finish_on_gpu(worker, on_gpu, false))
         return;
 
     /* New reads come before finished ones, so that the drives stay busy during a scan. */
     struct flight *idle = first_free(worker);
-    struct task *task = idle ? queue_take(worker->crew.gpu, !reading && !on_gpu) : NULL;
+    struct task *task = idle ? queue_take(worker->crew.gpu, !reading && !on_gpu && !owing) : NULL;
 
     if (task)
         take_off(worker, idle, task);
-    else if (!on_gpu)
-        finish_read(worker, READ_POLL_NS);
-    else if (!reading || !finish_read(worker, 0))
-        finish_on_gpu(worker, on_gpu, true);
+    if (owing && owing->stage == STAGE_OWING)
+        settle(worker, NULL);
     if (task && reading)
         finish_read(worker, 0);
+    else if (!task && !owing && !on_gpu)
+        finish_read(worker, READ_POLL_NS);
+    else if (!task && !owing && (!reading || !finish_read(worker, 0)))
+        finish_on_gpu(worker, on_gpu, true);
 }
 
 static void *work(void *argument)

@@ -5,6 +5,9 @@
 
 #define PAGE_UNUSABLE UINT32_MAX
 
+/* Merging this many words takes little time beside a chunk's scan. */
+#define CHEAP_SUBTOTALS 256
+
 struct cpu_scratch {
     struct batch batch;
     uint64_t subtotals[SUBTOTAL_WORDS];
@@ -234,24 +237,46 @@ void cpu_scan_piece(struct cpu_scratch *scratch, const struct ps_program *progra
     }
 }
 
-bool cpu_finish(struct cpu_scratch *scratch, const struct ps_program *program,
+static uint32_t subtotalled_groups(const struct ps_program *program, const struct table *sink)
+{
+    return min32(min32(load_acquire32(&sink->counters->records), sink->shape.record_capacity),
+                 subtotal_groups(&program->sink));
+}
+
+bool cpu_finish_is_costly(const struct ps_program *program, const struct scan_job *job)
+{
+    return program->sink.kind &&
+           subtotalled_groups(program, &job->sink) * program->sink.word_count > CHEAP_SUBTOTALS;
+}
+
+bool cpu_sink_has_failed(const struct ps_program *program, const struct scan_job *job)
+{
+    return program->sink.kind && load_acquire32(&job->sink.counters->failures);
+}
+
+void cpu_finish(struct cpu_scratch *scratch, const struct ps_program *program,
                 const struct scan_job *job)
 {
     struct ps_table_counters *counters = job->sink.counters;
+    uint32_t words = program->sink.word_count;
 
     if (!program->sink.kind)
-        return false;
+        return;
     batch_init(&scratch->batch, scratch->subtotals, program, job);
 
-    uint32_t groups = min32(load_acquire32(&counters->records), job->sink.shape.record_capacity);
-    for (uint32_t group = 1; group <= min32(groups, subtotal_groups(&program->sink)); group++)
-        for (uint32_t i = 0; i < program->sink.accumulator_count; i++)
+    uint32_t groups = subtotalled_groups(program, &job->sink);
+    for (uint32_t group = 1; group <= groups; group++) {
+        uint64_t any = 0;
+
+        for (uint32_t word = 0; word < words; word++)
+            any |= scratch->subtotals[(group - 1) * words + word];
+        for (uint32_t i = 0; any && i < program->sink.accumulator_count; i++)
             flush_subtotals(&scratch->batch, i, group);
+    }
     for (uint32_t i = 0; i <= program->join_count; i++) {
         merge_shared(MERGE_ADD, &counters->rows[i], scratch->batch.registers->tallies[i]);
         scratch->batch.registers->tallies[i] = 0;
     }
-    return load_acquire32(&counters->failures) != 0;
 }
 
 FOR_EACH_CPU_LEVEL

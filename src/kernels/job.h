@@ -101,9 +101,12 @@ void cpu_scan_pages(struct cpu_scratch *scratch, const struct ps_program *progra
 void cpu_scan_piece(struct cpu_scratch *scratch, const struct ps_program *program,
                     const struct scan_job *job, const struct cached_piece *piece, uint16_t *pages);
 
-/* After a job's last scan: adds to the sink what the thread has kept. True if the sink failed. */
-bool cpu_finish(struct cpu_scratch *scratch, const struct ps_program *program,
+/* Adds to the sink what the thread has kept. It may first scan more jobs for the same one. */
+void cpu_finish(struct cpu_scratch *scratch, const struct ps_program *program,
                 const struct scan_job *job);
+bool cpu_finish_is_costly(const struct ps_program *program, const struct scan_job *job);
+
+bool cpu_sink_has_failed(const struct ps_program *program, const struct scan_job *job);
 
 void cpu_index_records(const struct scan_job *job);
 

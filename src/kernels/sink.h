@@ -16,7 +16,7 @@
 #define SUBTOTAL_COPIES GPU_WARP
 #define SUBTOTAL_COPY (threadIdx.x % GPU_WARP)
 #else
-#define SUBTOTAL_WORDS 32768
+#define SUBTOTAL_WORDS (1 << 19)
 #define SUBTOTAL_COPIES 1
 #define SUBTOTAL_COPY 0
 #endif
