@@ -252,7 +252,8 @@ static void *map_memory(size_t bytes, int numa_node)
 /* `gpu` is NULL if the crew has none. */
 static void start_crew(struct crew crew, struct ps_device_info *gpu)
 {
-    struct buffer *buffers = map_memory(crew.size * BUFFERS_PER_WORKER * sizeof(*buffers), crew.numa_node);
+    struct buffer *buffers =
+        map_memory(crew.size * BUFFERS_PER_WORKER * sizeof(*buffers), crew.numa_node);
 
     if (gpu)
         gpu_adopt(crew.gpu, buffers, crew.size * BUFFERS_PER_WORKER, gpu);

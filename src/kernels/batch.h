@@ -58,11 +58,11 @@ struct batch {
     uint32_t cursor_attribute;
     uint32_t first_step; /* the rows have already passed the instructions before it */
     uint64_t stored;     /* of the first 64 attributes, those that every tuple stores */
-    bool dense;          /* tuples: each stores every attribute; cached rows: they are consecutive */
+    bool dense; /* tuples: each stores every attribute; cached rows: they are consecutive */
 };
 
-PS_FN void batch_init(struct batch *batch, uint64_t *subtotals,
-                      const struct ps_program *program, const struct scan_job *job)
+PS_FN void batch_init(struct batch *batch, uint64_t *subtotals, const struct ps_program *program,
+                      const struct scan_job *job)
 {
     batch->subtotals = subtotals;
     batch->program = program;

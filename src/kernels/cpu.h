@@ -31,9 +31,15 @@
 struct batch;
 
 /* Masks for the first bytes of a word. */
-PS_TABLE uint64_t first_bytes[16] = {
-    0,          0xff,         0xffff,         0xffffff,         0xffffffff,
-    0xffffffffff, 0xffffffffffff, 0xffffffffffffff, 0xffffffffffffffff};
+PS_TABLE uint64_t first_bytes[16] = {0,
+                                     0xff,
+                                     0xffff,
+                                     0xffffff,
+                                     0xffffffff,
+                                     0xffffffffff,
+                                     0xffffffffffff,
+                                     0xffffffffffffff,
+                                     0xffffffffffffffff};
 
 /* Whole blocks of this many flags are read, and a list may be written that far. */
 #define LIST_BLOCK 64

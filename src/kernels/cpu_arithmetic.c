@@ -56,12 +56,12 @@ static bool plan_calculation(uint8_t opcode, struct survey a, struct survey b,
     return a.width + width_of(plan->a_factor) < 62 && b.width + width_of(plan->b_factor) < 62;
 }
 
-#define CALCULATE(result)                                                                   \
-    FOR_LANES(lane, count) {                                                                \
-        uint64_t a = (uint64_t)registers->bits[step.args[0]][lane];                         \
-        uint64_t b = (uint64_t)registers->bits[step.args[1]][lane];                         \
-                                                                                            \
-        registers->bits[step.dst][lane] = (int64_t)(result);                                \
+#define CALCULATE(result)                                           \
+    FOR_LANES(lane, count) {                                        \
+        uint64_t a = (uint64_t)registers->bits[step.args[0]][lane]; \
+        uint64_t b = (uint64_t)registers->bits[step.args[1]][lane]; \
+                                                                    \
+        registers->bits[step.dst][lane] = (int64_t)(result);        \
     }
 
 FOR_EACH_CPU_LEVEL

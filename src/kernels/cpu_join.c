@@ -84,8 +84,8 @@ bool cpu_probe(struct batch *restrict batch, uint32_t level)
         for (uint32_t lane = 0; lane < count; lane++)
             outcomes[lane] = may_hold_key(bitmap, keys[lane]);
     FOR_LANES(lane, count)
-        outcomes[lane] =
-            outcome_of(states[lane], !needs_match(join) || ((states[lane] == PS_VALID) & outcomes[lane]));
+        outcomes[lane] = outcome_of(
+            states[lane], !needs_match(join) || ((states[lane] == PS_VALID) & outcomes[lane]));
     follow_chains(batch, level, lanes, cpu_list_flags(outcomes, count, lanes), outcomes);
     keep_lanes(batch, outcomes);
     return true;

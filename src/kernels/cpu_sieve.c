@@ -132,8 +132,8 @@ PS_FN bool sieve_by_table(struct survivors *restrict sieve, struct batch *batch,
 }
 
 /* Callers pass a constant `width`, to get a loop without it. */
-PS_FN void sieve_by_keys(struct survivors *restrict sieve, struct cached_column column, uint32_t width,
-                         struct key_bitmap bitmap)
+PS_FN void sieve_by_keys(struct survivors *restrict sieve, struct cached_column column,
+                         uint32_t width, struct key_bitmap bitmap)
 {
     uint32_t count = sieve->count;
     uint32_t kept = 0;

@@ -119,7 +119,8 @@ static void advance_alike(struct batch *restrict batch, uint32_t from, uint32_t 
 
     if (stride_count == 1 && strides->varlenas == 0) {
         FOR_LANES(lane, count)
-            batch->cursor[lane] = align_up(batch->cursor[lane], strides->align_mask) + strides->bytes;
+            batch->cursor[lane] =
+                align_up(batch->cursor[lane], strides->align_mask) + strides->bytes;
         return;
     }
     for (uint32_t n = 0; n < stride_count; n++)

@@ -64,8 +64,8 @@ PS_FN void checksum_parts(const uint8_t *pages, uint32_t count, uint32_t first, 
     for (uint32_t page = 0; page < count; page++)
         for (uint32_t i = 0; i < PS_CHECKSUM_LANES; i++)
             sums[page][i] =
-                checksum_mix(checksum_seeds[first + i],
-                             words[page * PS_PAGE_BYTES / 4 + i] & (first + i == 2 ? ~0xffffu : ~0u));
+                checksum_mix(checksum_seeds[first + i], words[page * PS_PAGE_BYTES / 4 + i] &
+                                                            (first + i == 2 ? ~0xffffu : ~0u));
     for (uint32_t row = 1; row < PS_PAGE_BYTES / 4 / CHECKSUM_SUMS; row++) {
         words += CHECKSUM_SUMS;
         for (uint64_t page = 0; page < count; page++)

@@ -305,6 +305,16 @@ const Const *constants_value(const Constants *constants, const Param *param)
     return ((Constant *)list_nth(constants->items, param->paramid - 1))->value;
 }
 
+bool constants_are_known(const Constants *constants)
+{
+    ListCell *cell;
+
+    foreach(cell, constants->items)
+        if (!((Constant *)lfirst(cell))->value)
+            return false;
+    return true;
+}
+
 bool constants_changed(Constants *constants)
 {
     bool changed = constants->changed;

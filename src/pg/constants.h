@@ -34,6 +34,8 @@ const Const *constants_value(const Constants *constants, const Param *param);
 /* A copy of an expression with its run-time constants as Consts; NULL if one might fail. */
 Node *constants_fold(Node *expression, ExprContext *econtext);
 
+bool constants_are_known(const Constants *constants);
+
 /* Whether a value has become known since the last call. */
 bool constants_changed(Constants *constants);
 

@@ -22,14 +22,17 @@
 /* Below this, starting the engine takes as long as the scan. */
 #define MIN_PAGES 128
 
+#define FEW_RELATIONS 64
+
 /* Handing a scan to the engine, in tuples that PostgreSQL could have scanned meanwhile. */
 #define STARTUP_TUPLES 2000
 
 /* The engine's time for a tuple and its clauses, as a share of PostgreSQL's. */
 #define ENGINE_SHARE 0.02
 
-/* The backend's time to check and copy a tuple that is not all-visible, likewise. */
-#define COPY_SHARE 0.7
+/* For a page that is not all-visible: checking a tuple, likewise, and copying it all, in tuples. */
+#define CHECK_SHARE 0.7
+#define COPY_TUPLES 15
 
 /* A row that comes back undecided costs this many times what it would in a stock scan. */
 #define RECHECK_FACTOR 1.5
@@ -45,16 +48,28 @@ Cost cost_of_reading(const RelOptInfo *rel)
     return page_cost * rel->pages;
 }
 
-bool cost_could_win(const RelOptInfo *rel)
+/* A LIMIT that a stock scan is expected to reach before the engine could be set up. */
+static bool ends_soon(const PlannerInfo *root, const RelOptInfo *rel, const Path *cheapest)
+{
+    return root->limit_tuples > 0 && !root->query_pathkeys && root->simple_rel_array_size == 2 &&
+           cheapest->total_cost * root->limit_tuples / rel->rows < cost_of_table();
+}
+
+bool cost_could_win(const PlannerInfo *root, const RelOptInfo *rel)
 {
     const Path *cheapest = rel->pathlist ? linitial(rel->pathlist) : NULL;
 
-    /* A small partition must not keep the rest of its table from being a pipeline. */
-    if (IS_OTHER_REL(rel) && rel->pages < MIN_PAGES)
-        return true;
-    return rel->pages >= MIN_PAGES &&
-           (!cheapest || cheapest->param_info ||
-            cheapest->total_cost > CACHED_SHARE * cost_of_reading(rel) + cost_of_table());
+    /*
+     * A small partition must not keep the rest of its table from being a pipeline. But where there
+     * are many and they are all small, even planning them would cost more than it could save.
+     */
+    if (rel->pages < MIN_PAGES)
+        return IS_OTHER_REL(rel) &&
+               (root->simple_rel_array_size <= FEW_RELATIONS ||
+                root->total_table_pages >= (double)MIN_PAGES * root->simple_rel_array_size);
+    return !cheapest || cheapest->param_info ||
+           (cheapest->total_cost > CACHED_SHARE * cost_of_reading(rel) + cost_of_table() &&
+            !ends_soon(root, rel, cheapest));
 }
 
 Cost cost_of_table(void)
@@ -98,8 +113,8 @@ void cost_estimate(ScanEstimate *estimate, PlannerInfo *root, RelOptInfo *rel, L
         from_files ? cached_share(rel, entry, clauses ? clauses : rel->reltarget->exprs) : 0;
     double matching = Min(returned / Max(rel->pages, 1), 1);
     Cost reading = read * cost_of_reading(rel);
-    Cost helping =
-        read * COPY_SHARE * (from_files ? 1 - rel->allvisfrac : 1) * rel->tuples * cpu_tuple_cost;
+    Cost helping = read * (from_files ? 1 - rel->allvisfrac : 1) * cpu_tuple_cost *
+                   (CHECK_SHARE * rel->tuples + COPY_TUPLES * (double)rel->pages);
     Cost filtering = cost_in_engine(root, read * rel->tuples, on_device);
     QualCost device;
 

@@ -14,7 +14,7 @@ typedef struct ScanEstimate {
 } ScanEstimate;
 
 /* False where a path that is already known, or a table's size, rules an offloaded scan out. */
-bool cost_could_win(const RelOptInfo *rel);
+bool cost_could_win(const PlannerInfo *root, const RelOptInfo *rel);
 
 /* `on_device` is the part of the relation's restrictions that would be offloaded. */
 void cost_estimate(ScanEstimate *estimate, PlannerInfo *root, RelOptInfo *rel, List *on_device,

@@ -1,5 +1,6 @@
 #include "pg/pass.h"
 
+#include "executor/execPartition.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
@@ -119,12 +120,26 @@ static bool needs_match_in_empty_table(const Pipeline *pipeline)
     return false;
 }
 
+/* A pipeline reads every partition, so it leaves to the stock plan a value that would prune some.
+ */
+static bool prunes_while_running(const Pipeline *pipeline)
+{
+    const AppendState *append = (const AppendState *)pipeline->source;
+
+    return IsA(append, AppendState) && append->as_prune_state &&
+           append->as_prune_state->do_exec_prune;
+}
+
 static bool start_leaf(Pass *pass)
 {
+    bool reads_nothing = needs_match_in_empty_table(pass->pipeline);
+
     while (pass->next_leaf < list_length(pass->pipeline->leaves) &&
            link_is_up(pass->workspace->link)) {
         MemoryContextReset(pass->leaf_context);
         pass->leaf = list_nth(pass->pipeline->leaves, pass->next_leaf++);
+        pass->leaf->filter = scan_learn_constants(
+            pass->leaf->scan, !reads_nothing && !prunes_while_running(pass->pipeline));
         if (!install_program(pass))
             continue;
 
@@ -136,7 +151,7 @@ static bool start_leaf(Pass *pass)
         MemoryContextSwitchTo(caller);
 
         pass->low = 0;
-        pass->high = needs_match_in_empty_table(pass->pipeline) ? 0 : pass->source.end_block;
+        pass->high = reads_nothing ? 0 : pass->source.end_block;
         plan_first_round(pass);
         return true;
     }
@@ -166,7 +181,7 @@ static void choose_range(Pass *pass, BlockNumber *first, BlockNumber *end)
     *first = pass->from_high_end ? (BlockNumber)(aligned_high - blocks) : pass->low;
     *end = (BlockNumber)Min(*first + blocks, pass->high);
     /* The table's last piece may have too few rows to give a bound. */
-    if (pass->from_high_end && pass->high<aligned_high && * first> pass->low)
+    if (pass->from_high_end && pass->high != aligned_high && *first != pass->low)
         *first -= (BlockNumber)piece;
 }
 

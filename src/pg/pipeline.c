@@ -283,12 +283,17 @@ static Sink *assemble(Assembly *assembly)
 {
     const Pipeline *pipeline = assembly->resolver.pipeline;
     const PlanState *scan = &assembly->resolver.leaf->scan->ss.ps;
+    const Filter *filter = assembly->resolver.leaf->filter;
     List *keys = NIL;
     ListCell *cell;
 
     builder_init(&assembly->builder);
     assembly->builder.header.join_count = (uint8)list_length(pipeline->stages);
-    add_filters(assembly, scan, ((const CustomScan *)scan->plan)->custom_exprs);
+    if (assembly->constants)
+        add_filters(assembly, scan, ((const CustomScan *)scan->plan)->custom_exprs);
+    else if (!filter ||
+             !ranges_compile_clauses(&assembly->builder, filter->device_clauses, filter->constants))
+        return NULL;
     /* With no joins, the rows that a top-N's bound removes count as the filter's. */
     if (pipeline->stages)
         add_marker(assembly, PS_OP_TALLY, 0);

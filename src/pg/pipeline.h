@@ -7,6 +7,7 @@
 #ifndef PENSTOCK_PG_PIPELINE_H
 #define PENSTOCK_PG_PIPELINE_H
 
+#include "pg/filter.h"
 #include "pg/leftovers.h"
 #include "pg/sink.h"
 #include "pg/table.h"
@@ -31,6 +32,7 @@ typedef struct Stage {
 typedef struct Leaf {
     CustomScanState *scan;
     Leftovers *leftovers; /* NULL until the engine has done some of its rows: all are left */
+    const Filter *filter; /* the scan's, if its constants are known */
 } Leaf;
 
 /* Keeps only the rows whose first sort key is at least as good as a bound. */

@@ -224,11 +224,11 @@ static bool needs_its_index(const RelOptInfo *rel)
 }
 
 /* Cheap enough to run on every table of every query. */
-static bool worth_considering(const RelOptInfo *rel)
+static bool worth_considering(const PlannerInfo *root, const RelOptInfo *rel)
 {
     if (penstock_settings.mode != MODE_AUTO)
         return penstock_settings.mode == MODE_FORCE && !needs_its_index(rel);
-    return enable_seqscan && cost_could_win(rel) &&
+    return enable_seqscan && cost_could_win(root, rel) &&
            (penstock_settings.device != DEVICE_AUTO || shared_engine_state() <= ENGINE_RUNNING);
 }
 
@@ -241,7 +241,7 @@ static void consider_relation(PlannerInfo *root, RelOptInfo *rel, Index relid, R
     if (entry->inh)
         fusion_offer_append(root, rel);
     else if ((entry->relkind == RELKIND_RELATION || entry->relkind == RELKIND_MATVIEW) &&
-             worth_considering(rel) && !planner_table_refusal(root, rel, entry))
+             worth_considering(root, rel) && !planner_table_refusal(root, rel, entry))
         add_paths(root, rel, entry);
 }
 

@@ -13,6 +13,8 @@
 #include "pg/shared.h"
 #include "pg/stream.h"
 
+#define LEARNING_BLOCKS 64
+
 /* In a parallel scan, this is in the query's shared memory. */
 typedef struct Progress {
     BlockNumber block_count;
@@ -105,7 +107,6 @@ static void open_source(PenstockScan *scan, Source *source, Link *link)
     if (!scan->shared_progress)
         start_progress(scan, progress);
     heap_start(&scan->heap, progress->block_count);
-    constants_restart(scan->filter.constants);
     scan->counters.of[COUNT_PROCESSES] = 1;
     *source = (Source){.heap = &scan->heap,
                        .link = link,
@@ -123,10 +124,9 @@ static void start(PenstockScan *scan)
     scan->started = true;
     scan->block = -1;
     scan->last_item = MaxOffsetNumber;
-    if (scan->restriction) {
-        constants_restart(scan->filter.constants);
+    constants_restart(scan->filter.constants);
+    if (scan->restriction)
         return;
-    }
     scan->stream_context = AllocSetContextCreate(scan->node.ss.ps.state->es_query_cxt,
                                                  "penstock stream", ALLOCSET_DEFAULT_SIZES);
 
@@ -317,6 +317,37 @@ static bool row_passes(PenstockScan *scan, bool decided)
     else if (outcome == FILTER_FAILED_LOCAL_CLAUSE)
         InstrCountFiltered1(state, 1);
     return outcome == FILTER_PASSED;
+}
+
+const Filter *scan_learn_constants(CustomScanState *node, bool may_read)
+{
+    PenstockScan *scan = (PenstockScan *)node;
+    ExprContext *econtext = node->ss.ps.ps_ExprContext;
+    Filter *filter = &scan->filter;
+
+    constants_restart(filter->constants);
+    if (constants_are_known(filter->constants))
+        return filter;
+
+    BlockNumber blocks = may_read ? RelationGetNumberOfBlocks(scan->heap.relation) : 0;
+    Page copy = palloc(BLCKSZ);
+    HeapTupleData tuple;
+    bool over = false;
+
+    econtext->ecxt_scantuple = node->ss.ss_ScanTupleSlot;
+    for (BlockNumber block = 0; block < Min(blocks, LEARNING_BLOCKS) && !over; block++) {
+        heap_copy_visible(&scan->heap, block, copy);
+        for (OffsetNumber item = 1; item <= PageGetMaxOffsetNumber(copy) && !over; item++) {
+            if (!heap_page_tuple(&scan->heap, copy, block, item, &tuple))
+                continue;
+            ResetExprContext(econtext);
+            rows_store_tuple(&scan->format, &tuple, econtext->ecxt_scantuple);
+            over = filter_recheck(filter, econtext) == FILTER_PASSED ||
+                   constants_are_known(filter->constants);
+        }
+    }
+    pfree(copy);
+    return constants_are_known(filter->constants) ? filter : NULL;
 }
 
 /* Not through ExecScan(): a table with no row mark has nothing to do with EvalPlanQual. */

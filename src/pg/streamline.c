@@ -160,10 +160,10 @@ void streamline(Builder *builder)
             continue;
 
         int size = last - first;
-        int new_size = size > 1 && size <= MAX_VALUES
-                           ? rewrite(builder, steps + first, size,
-                                     results_of(builder, &steps[last]), better)
-                           : 0;
+        int new_size =
+            size > 1 && size <= MAX_VALUES
+                ? rewrite(builder, steps + first, size, results_of(builder, &steps[last]), better)
+                : 0;
 
         size = new_size ? new_size : size;
         memmove(steps + length, new_size ? better : steps + first, (Size)size * sizeof(*steps));

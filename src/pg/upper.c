@@ -17,6 +17,7 @@
 
 #include "pg/aggregate.h"
 #include "pg/compat.h"
+#include "pg/compiler.h"
 #include "pg/settings.h"
 #include "pg/upper.h"
 
@@ -24,6 +25,8 @@
 
 /* Each of a top-N's few rounds returns up to N rows. */
 #define TOP_N_CANDIDATES 4
+
+#define VALUES_PER_BUCKET 50
 
 static create_upper_paths_hook_type next_upper_hook;
 
@@ -69,6 +72,31 @@ static double count_groups(PlannerInfo *root, const Fusion *fusion, List *expres
     return expressions ? estimate_num_groups(root, expressions, fusion->path->rows, NULL, NULL) : 1;
 }
 
+/* Whether an expression maps many values to one, as date_trunc() and integer division do. */
+static bool makes_buckets(Expr *expression)
+{
+    static const uint8 opcodes[] = {PS_OP_DATE_TRUNC, PS_OP_DATE_TRUNC_ZONED,  PS_OP_EXTRACT,
+                                    PS_OP_DATE_PART,  PS_OP_TIMESTAMP_TO_DATE, PS_OP_DIV_INT,
+                                    PS_OP_MOD_INT,    PS_OP_ROUND_FLOAT,       PS_OP_ROUND_DECIMAL,
+                                    PS_OP_STRING_END, PS_OP_SUBSTRING,         PS_OP_LENGTH};
+
+    for (size_t i = 0; i < lengthof(opcodes); i++)
+        if (is_call_of(expression, opcodes[i]))
+            return true;
+    return false;
+}
+
+/* PostgreSQL expects as many buckets as their column has values, which would rule out most. */
+static double count_partial_groups(List *expressions, double groups)
+{
+    ListCell *cell;
+
+    foreach(cell, expressions)
+        if (makes_buckets(lfirst(cell)))
+            return Min(groups, Max(groups / VALUES_PER_BUCKET, DEFAULT_NUM_DISTINCT));
+    return groups;
+}
+
 /* The distinct rows of the relation's target, or NULL. */
 static Path *make_distinct_path(PlannerInfo *root, const Fusion *fusion)
 {
@@ -76,8 +104,9 @@ static Path *make_distinct_path(PlannerInfo *root, const Fusion *fusion)
 
     if (!target->exprs || !sink_is_possible(PS_SINK_GROUP, target->exprs))
         return NULL;
-    return fusion_make_path(root, fusion, FUSED_DISTINCT, project(root, fusion, target),
-                            count_groups(root, fusion, target->exprs), NIL);
+    return fusion_make_path(
+        root, fusion, FUSED_DISTINCT, project(root, fusion, target),
+        count_partial_groups(target->exprs, count_groups(root, fusion, target->exprs)), NIL);
 }
 
 /* The grouping columns, then the other columns and the aggregates that the result needs. */
@@ -174,7 +203,8 @@ static void offer_partial_aggregation(PlannerInfo *root, const Fusion *fusion, R
 
     Path *stock = make_aggregate(root, rel, project(root, fusion, fusion->rel->reltarget), target,
                                  AGG_HASHED, AGGSPLIT_INITIAL_SERIAL, NULL, groups);
-    Path *partial = fusion_make_path(root, fusion, FUSED_AGGREGATE, stock, groups, fields);
+    Path *partial = fusion_make_path(root, fusion, FUSED_AGGREGATE, stock,
+                                     count_partial_groups(target->exprs, groups), fields);
 
     offer(rel, make_aggregate(root, rel, partial, rel->reltarget, AGG_HASHED,
                               AGGSPLIT_FINAL_DESERIAL, having, groups));
