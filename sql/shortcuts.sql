@@ -31,7 +31,7 @@ CREATE TEMP TABLE queries AS SELECT * FROM unnest(ARRAY[
     'SELECT count(*), sum(id) FROM edges WHERE byte < 1000 AND id > 19999 AND large < 1e15',
     $$SELECT count(*), sum(id) FROM edges WHERE word LIKE 'k1%' AND (byte IS NULL OR byte % 2 = 0)$$,
     $$SELECT count(*), sum(id) FROM edges WHERE coalesce(short_word, '') = '' AND few <> 2$$,
-    'SELECT count(*) FROM edges WHERE 100 / (few - 3) > 0 AND byte = 1000 + few',
+    'SELECT count(*) FROM edges WHERE 100 / (few - 3) > 0',
     'SELECT third, count(*), sum(id) FROM edges JOIN keys ON k = byte GROUP BY 1',
     'SELECT third, count(*), sum(id) FROM edges LEFT JOIN keys ON k = spaced GROUP BY 1',
     'SELECT count(*) FROM edges WHERE NOT EXISTS (SELECT FROM keys WHERE k = byte)']) query;
