@@ -36,19 +36,17 @@ CREATE TEMP TABLE queries AS SELECT * FROM unnest(ARRAY[
     'SELECT third, count(*), sum(id) FROM edges LEFT JOIN keys ON k = spaced GROUP BY 1',
     'SELECT count(*) FROM edges WHERE NOT EXISTS (SELECT FROM keys WHERE k = byte)']) query;
 
-SET penstock.cache = off;
 SELECT s.* FROM queries, pg_temp.staged(query) s;
-SET penstock.cache = on;
-SELECT w.cached + w.skipped AS resident, (pg_temp.staged(query)).rows FROM queries, pg_temp.warm(query) w
-WHERE query !~ '107375|100 /';
-SELECT s.rows FROM queries, pg_temp.staged(query) s WHERE queries.query ~ '107375|100 /';
+-- Those also ran with the cache, which must have served them.
+SELECT w.cached + w.skipped AS resident, count(*)
+FROM queries, pg_temp.warm(format('SELECT q::text COLLATE "C" FROM (%s) q ORDER BY 1', query)) w
+WHERE query !~ '107375|100 /' GROUP BY 1;
 
 -- A value that only a row can ask for does not keep the table from being a pipeline.
 CREATE FUNCTION pg_temp.limit_of(int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN 100 / $1; END';
-SET penstock.cache = off;
 SELECT * FROM pg_temp.staged_each('SELECT few, count(*) FROM edges WHERE @ GROUP BY few',
-    'id > (SELECT avg(id) FROM edges)', 'byte < pg_temp.limit_of(2)', 'byte < pg_temp.limit_of(0)',
-    'CASE WHEN id < 0 THEN byte < pg_temp.limit_of(0) ELSE flag END',
+    'id > (SELECT avg(id) FROM edges)', 'byte < pg_temp.limit_of(2)', 'byte < (SELECT 100 / min(few) FROM edges)',
+    'CASE WHEN id < 0 THEN byte < (SELECT 100 / min(few) FROM edges) ELSE flag END',
     'CASE WHEN id > 19000 THEN byte < pg_temp.limit_of(2) ELSE flag END');
 
 -- Under auto: buckets are grouped in the engine, and an early LIMIT is left alone.
