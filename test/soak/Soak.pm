@@ -157,18 +157,18 @@ sub check_memory
 	return;
 }
 
-# Options: seconds, readers, rows, seed, device (that "auto" must choose), and perhaps read_path,
-# and pace, by which to stretch the pauses between writes, cancels and the like on a slow machine.
+# Options: seconds, readers, rows, seed, device (that "auto" must choose), and perhaps read_path.
+# For a slow machine: fillfactor, and pace, which stretches the pauses between writes, kills and the like.
 sub run
 {
-	my (%options) = @_;
-	my $work = Soak::Work->new(@options{qw(seed rows)});
+	my %options = (pace => 1, fillfactor => 90, @_);
+	my $work = Soak::Work->new(@options{qw(seed rows fillfactor)});
 	my %queries = $work->queries($work->dice('plans'));
 	my $control = Soak::Session->new('control', @WRITING);
-	my $engine = Soak::Engine->new($control, $options{seconds});
+	my $engine = Soak::Engine->new($control, @options{qw(seconds pace)});
 	my $stats = sub { decode_json($control->ask('SELECT to_json(s) FROM penstock.stats s')) };
 
-	$pace = $options{pace} // 1;
+	$pace = $options{pace};
 	local $SIG{PIPE} = 'IGNORE';
 	note(join(', ', map { "$_ $options{$_}" } sort keys %options));
 	$control->ask($_) for 'CREATE EXTENSION IF NOT EXISTS pg_penstock', $work->schema;

@@ -11,11 +11,18 @@ my ($CALM_START, $WARM, $CALM_END) = (0.3, 0.45, 0.9);
 
 sub new
 {
-	my ($class, $control, $seconds) = @_;
+	my ($class, $control, $seconds, $pace) = @_;
 
 	# A request resets the back-off. A hang lasts for penstock.engine_timeout.
 	my @ways = ('KILL', 'KILL', $seconds >= 120 ? 'STOP' : (), 'request');
-	return bless { control => $control, seconds => $seconds, ways => \@ways, ends => 0, next_end => 0, samples => [] }, $class;
+	return bless {
+		control  => $control,
+		seconds  => $seconds,
+		interval => max($pace, $seconds / 150),
+		ways     => \@ways,
+		ends     => 0,
+		samples  => []
+	}, $class;
 }
 
 sub end_engine
@@ -62,10 +69,10 @@ sub attend
 	{
 		push(@{ $self->{samples} }, $self->measure($pid, $gpu_bytes)) if $share >= $WARM;
 	}
-	elsif ($elapsed >= $self->{next_end})
+	elsif (!$self->{ends} || $share < 1 && $elapsed >= $self->{next_end})
 	{
 		$self->end_engine($pid);
-		$self->{next_end} = $elapsed + max(1, $self->{seconds} / 150);
+		$self->{next_end} = $elapsed + $self->{interval};
 	}
 	return;
 }

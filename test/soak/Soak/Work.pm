@@ -18,8 +18,8 @@ my $BALANCE = 100;
 
 sub new
 {
-	my ($class, $seed, $rows) = @_;
-	return bless { seed => $seed, each => int($rows / $BRANCHES) }, $class;
+	my ($class, $seed, $rows, $fillfactor) = @_;
+	return bless { seed => $seed, each => int($rows / $BRANCHES), storage => "WITH (fillfactor = $fillfactor)" }, $class;
 }
 
 sub schema
@@ -27,10 +27,10 @@ sub schema
 	my ($self) = @_;
 	return (
 		"CREATE TABLE branches AS SELECT n AS branch, n % $REGIONS AS region FROM generate_series(0, $BRANCHES - 1) n",
-		"CREATE TABLE accounts WITH (fillfactor = 90) AS
+		"CREATE TABLE accounts $self->{storage} AS
 		 SELECT n AS id, n % $BRANCHES AS branch, $BALANCE AS balance, repeat(md5(n::text), 1 + n % 5) AS note
 		 FROM generate_series(0, $self->{each} * $BRANCHES - 1) n",
-		'CREATE TABLE archive AS TABLE accounts',
+		"CREATE TABLE archive $self->{storage} AS TABLE accounts",
 		'ALTER TABLE accounts ADD PRIMARY KEY (id)',
 		'VACUUM ANALYZE branches, accounts, archive',
 		'CHECKPOINT');
@@ -193,7 +193,7 @@ sub designer
 		['ALTER TABLE archive ALTER balance TYPE int'],
 		[ 'ALTER TABLE archive DROP IF EXISTS extra', 'ALTER TABLE archive ADD extra int DEFAULT 7' ],
 		[ 'LOCK archive', 'DROP INDEX IF EXISTS ranges', 'CREATE INDEX ranges ON archive USING brin (id, branch)' ],
-		[   'LOCK archive', 'CREATE TABLE next AS SELECT id, branch, balance, note FROM archive',
+		[   'LOCK archive', "CREATE TABLE next $self->{storage} AS SELECT id, branch, balance, note FROM archive",
 			'DROP TABLE archive', 'ALTER TABLE next RENAME TO archive'
 		],
 		["DO \$\$ BEGIN PERFORM penstock.evict('archive'), penstock.prewarm('archive'); END \$\$"]);
