@@ -49,6 +49,10 @@ SELECT * FROM pg_temp.staged_each('SELECT few, count(*) FROM edges WHERE @ GROUP
     'CASE WHEN id < 0 THEN byte < (SELECT 100 / min(few) FROM edges) ELSE flag END',
     'CASE WHEN id > 19000 THEN byte < pg_temp.limit_of(2) ELSE flag END');
 
+-- A numeric of any width bounds an integer or a fixed-scale column without rechecks.
+SELECT * FROM each_operator('edges', '< <= = >= >', 'id @ 10000.50000000000000000001', '-0.5 @ few',
+    'few @ 2.000000000000000000000', 'spaced @ 1e40', 'small @ -0.2500000000000000000001', 'small @ -1e30');
+
 -- Under auto: buckets are grouped in the engine, and an early LIMIT is left alone.
 RESET penstock.mode;
 SELECT plan_text('SELECT id / 1000, count(*) FROM edges GROUP BY 1');

@@ -6,7 +6,7 @@ import sys
 
 import psycopg
 
-from . import BenchmarkError, ceilings, duck, load, options, paths, postgres, progress
+from . import BenchmarkError, ceilings, chart, duck, load, options, paths, postgres, progress
 from .measure import Bench, QueryRunner
 from .processes import CORES
 from .queries import GROUPS
@@ -84,6 +84,8 @@ def _run(settings: options.Options) -> None:
         print()
     progress(setup)
     print_summary(report)
+    if settings.chart:
+        settings.chart.write_text(chart.draw(report, setup), encoding="utf-8")
     _conclude(settings, report)
 
 

@@ -3,7 +3,8 @@
 import statistics
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -95,6 +96,8 @@ class QueryRunner:
                 measured.add(ceiling)
                 yield self._ceiling(ceiling, path.from_disk)
             yield self._penstock(name, path, ceiling)
+            if self._options.clients > 1:
+                yield self._crowd(name, path)
 
     def _new_result(self, path: str, from_disk: bool = False) -> tuple[Result, int]:
         """Returns it with the most runs to make. A direct read has no cache to warm."""
@@ -124,6 +127,9 @@ class QueryRunner:
         start = time.perf_counter()
         rows = run(self._statement)
         result.seconds.append(time.perf_counter() - start)
+        self._compare(rows, same)
+
+    def _compare(self, rows: answers.Rows, same: answers.Equality) -> None:
         if self._expected is None:
             self._expected = rows
         answers.check(self._expected, rows, ordered=self._query.is_ordered, same=same)
@@ -186,4 +192,24 @@ class QueryRunner:
                     result.warm_up_runs = filling_runs = filling_runs + 1
                 else:
                     self._check(result.plan, path)
+        return result
+
+    def _crowd(self, name: str, path: paths.PenstockPath) -> Result:
+        """Times a run by every client at once, per client. One client alone is its ceiling."""
+        clients = self._options.clients
+        result, runs = self._new_result(f"{name}*{clients}")
+        result.ceiling = name
+        settings = postgres.penstock_settings(path, self._bench.server)
+        with _recording_failure(result), ExitStack() as stack:
+            sessions = [stack.enter_context(self._session(settings)) for _ in range(clients)]
+            pool = stack.enter_context(ThreadPoolExecutor(clients))
+            while self._wants_another(result, runs):
+                start = time.perf_counter()
+                replies = list(
+                    pool.map(lambda s: s.run(self._statement, self._query.via), sessions)
+                )
+                result.seconds.append((time.perf_counter() - start) / clients)
+                for session, rows in zip(sessions, replies, strict=True):
+                    self._compare(rows, answers.identical)
+                    self._check(session.last_plan(), path)
         return result

@@ -22,11 +22,13 @@ class Options:
     paths: list[str] | None
     repeats: int
     disk_repeats: int
+    clients: int
     budget: float
     timeout: float
     require_fused: bool
     answers: Path | None
     json: Path | None
+    chart: Path | None
 
 
 class _Parser(argparse.ArgumentParser):
@@ -113,10 +115,12 @@ def _parser() -> _Parser:
     add("--repeats", type=_count, default=5, metavar="N", help="most runs after the first (5)")
     add("--budget", type=_seconds, default=1, metavar="TIME", help="stop repeating after this (1s)")
     add("--disk-repeats", type=_count, default=1, metavar="N", help="runs of a direct path (1)")
+    add("--clients", type=_count, default=1, metavar="N", help="also time N clients at once (1)")
     add("--timeout", type=_seconds, metavar="TIME", help="fail a longer run (60s, and 6s a scale)")
     add("--require-fused", action="store_true", help="fail if SSB or a core TPC-H query is unfused")
     add("--answers", type=_answers, metavar="DIR", help="dbgen/answers of TPC-H's tool kit")
     add("--json", type=_new_file, metavar="FILE", help="also write every run and plan to FILE")
+    add("--chart", type=_new_file, metavar="FILE", help="also draw the ratios, as SVG, in FILE")
     return parser
 
 

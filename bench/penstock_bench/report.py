@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 
 from .measure import Result
-from .paths import DUCKDB, PENSTOCK_PATHS, STOCK
+from .paths import ALL_PATHS, DUCKDB, PENSTOCK_PATHS, STOCK
 
-_ROW = "{:<14}{:<14}{:>10}{:>10}{:>5}{:>7}{:>7}{:>9}{:>10}  {:<22}{}"
+_ROW = "{:<16}{:<14}{:>10}{:>10}{:>5}{:>7}{:>7}{:>9}{:>10}  {:<22}{}"
 
 
 def _times(ratio: float | None) -> str:
@@ -22,6 +22,14 @@ class Report:
     @property
     def failures(self) -> list[Result]:
         return [result for result in self.results.values() if result.error is not None]
+
+    @property
+    def queries(self) -> list[str]:
+        return list(dict.fromkeys(query for query, _ in self.results))
+
+    @property
+    def paths(self) -> list[str]:
+        return [path for path in ALL_PATHS if any(path == ran for _, ran in self.results)]
 
     def print_header(self) -> None:
         names = (
@@ -48,7 +56,7 @@ class Report:
 
     def _row(self, result: Result) -> str:
         if result.error:
-            return f"{result.query:<14}{result.path:<14}FAILED: {result.error}"
+            return f"{result.query:<16}{result.path:<14}FAILED: {result.error}"
         of_ceiling = self.speedup(result, result.ceiling)
         return _ROW.format(
             result.query,

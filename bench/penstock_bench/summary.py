@@ -3,7 +3,7 @@
 import statistics
 
 from .measure import Result
-from .paths import ALL_PATHS, DUCKDB, PENSTOCK_PATHS, STOCK
+from .paths import DUCKDB, PENSTOCK_PATHS, STOCK
 from .queries import GROUPS
 from .report import Report
 
@@ -28,14 +28,14 @@ def _cells(report: Report, result: Result | None, baseline: str | None) -> list[
     return [milliseconds, f"{ratio:.2f}x" if ratio else ""] if baseline else [milliseconds]
 
 
-def _baseline(path: str, paths: list[str]) -> str | None:
+def baseline_of(path: str, paths: list[str]) -> str | None:
     if path not in PENSTOCK_PATHS:
         return None
     return DUCKDB if PENSTOCK_PATHS[path].cached and DUCKDB in paths else STOCK
 
 
 def _print_queries(report: Report, queries: list[str], paths: list[str]) -> None:
-    baselines = {path: _baseline(path, paths) for path in paths}
+    baselines = {path: baseline_of(path, paths) for path in paths}
     header = ["ms"]
     for path, baseline in baselines.items():
         header += [path, f"/{baseline}"] if baseline else [path]
@@ -90,8 +90,7 @@ def _print_failures(report: Report) -> None:
 
 
 def print_summary(report: Report) -> None:
-    queries = list(dict.fromkeys(query for query, _ in report.results))
-    paths = [path for path in ALL_PATHS if any(path == ran for _, ran in report.results)]
+    queries, paths = report.queries, report.paths
     _print_queries(report, queries, paths)
     _print_means(report, queries, paths)
     _print_failures(report)

@@ -22,6 +22,8 @@
 /* Of penstock.query_memory, what one join's table may be expected to take. */
 #define INNER_MEMORY_SHARE 0.5
 
+#define LEAST_ANTI_SHARE 0.1
+
 static set_join_pathlist_hook_type next_join_hook;
 
 /* One for each run of the planner that has fusions. It goes when the planner's memory does. */
@@ -289,6 +291,9 @@ static void consider_join(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer
         outer->cost + inner.cost + cost_of_table() +
         3 * cost_in_engine(root, inner_rel->rows, NIL) * list_length(inner_rel->reltarget->exprs) +
         cost_in_engine(root, Max(outer_rel->rows, join->rows), extra->restrictlist);
+    /* One row is a common estimate of an anti join, and no reason to put it before the others. */
+    if (type == JOIN_ANTI)
+        fusion.cost += cost_of_transfer(LEAST_ANTI_SHARE * outer_rel->rows, 0);
     if (fusion.tables >= PS_MAX_TABLES || (best && best->cost <= fusion.cost))
         return;
 

@@ -2,10 +2,10 @@
 
 #include "datatype/timestamp.h"
 #include "utils/array.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "pg/compile.h"
-#include "pg/functions.h"
+#include "pg/compiler.h"
 
 typedef struct Range {
     const Var *column;
@@ -40,22 +40,37 @@ static const Var *table_column(const Node *node)
     return column->varno != JOINED_VARNO && column->varattno > 0 ? column : NULL;
 }
 
-static int128 power_of_ten(int exponent)
+/* An integer column that is cast to numeric. */
+static const Var *widened_column(Node *node)
 {
-    int128 power = 1;
+    return is_call_of((Expr *)node, PS_OP_INT_TO_DECIMAL)
+               ? table_column(linitial(call_in((Expr *)node).arguments))
+               : NULL;
+}
 
-    while (exponent-- > 0)
-        power *= 10;
-    return power;
+/* A numeric of any width: only its whole units matter, and whether anything is left over. */
+static bool numeric_in_units(Datum numeric, int scale, Fraction *fraction)
+{
+    const char *text = DatumGetCString(DirectFunctionCall1(numeric_out, numeric));
+    const char *digit = text + (*text == '-');
+    int128 units = 0;
+
+    if (!isdigit((unsigned char)*digit))
+        return false;
+    for (; isdigit((unsigned char)*digit); digit++)
+        units = Min(units * 10 + (*digit - '0'), (int128)PG_UINT64_MAX);
+    digit += *digit == '.';
+    while (scale-- > 0)
+        units = units * 10 + (*digit ? *digit++ - '0' : 0);
+    units = 2 * units + (digit[strspn(digit, "0")] != '\0');
+    *fraction = (Fraction){*text == '-' ? -units : units, 2};
+    return true;
 }
 
 /* The column is argument `side` of the function. */
 static bool in_column_units(const DeviceFunction *function, int side, Range *range, Datum datum,
                             int length, Fraction *fraction)
 {
-    int64 mantissa;
-    int32 scale;
-
     if (function->prepare[!side])
         return false;
     if (function->opcode == PS_OP_CMP_INT) {
@@ -67,11 +82,9 @@ static bool in_column_units(const DeviceFunction *function, int side, Range *ran
         return date_as_timestamp ? !TIMESTAMP_NOT_FINITE(value) : !function->prepare[side];
     }
     range->scale = compile_fixed_scale(range->column);
-    if (function->opcode != PS_OP_CMP_NUMERIC || function->prepare[side] || range->scale < 0 ||
-        !value_as_decimal(datum, &mantissa, &scale))
-        return false;
-    *fraction = (Fraction){mantissa * power_of_ten(range->scale), power_of_ten(scale)};
-    return true;
+    return function->opcode == PS_OP_CMP_NUMERIC && !function->prepare[side] &&
+           (range->scale >= 0 || device_class(range->column->vartype) == PS_INT) &&
+           numeric_in_units(datum, Max(range->scale, 0), fraction);
 }
 
 /* The integers that stand in one of the `outcomes` to a fraction. */
@@ -105,11 +118,13 @@ static bool comparison_range(const Node *clause, const Constants *constants, Ran
     if (!function)
         return false;
 
-    int side = table_column(linitial(call->args)) ? 0 : 1;
+    int side = known_value(linitial(call->args), constants) ? 1 : 0;
     const Const *value = known_value(list_nth(call->args, !side), constants);
     int outcomes = function->imm;
 
     range->column = table_column(list_nth(call->args, side));
+    if (!range->column && function->opcode == PS_OP_CMP_NUMERIC)
+        range->column = widened_column(list_nth(call->args, side));
     if (!range->column || !value ||
         !in_column_units(function, side, range, value->constvalue, value->constlen, &fraction))
         return false;
