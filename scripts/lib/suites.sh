@@ -57,6 +57,7 @@ suite_unit() {
 }
 
 # run_pg_regress PROGRAM EXPECTED_DIR: runs $tests from ./input against a new cluster.
+# It leaves the engine's restarts and the device's chunks in engine.log.
 run_pg_regress() {
     local program expected=$2 name status=0
     program=$SANDBOX/server$(pgxs_test_dir "$pg_config")/$1
@@ -68,6 +69,8 @@ run_pg_regress() {
     start_cluster "$PWD/data" "$PWD/server.log" penstock.device="$device"
     as_server_user "${time_limit[@]}" "$program" --bindir="$server_bin" --inputdir=input \
         --outputdir=. --encoding=UTF8 "${tests[@]}" || status=1
+    "$server_bin/psql" -XAtq -c 'CREATE EXTENSION pg_penstock' \
+        -c "SELECT restarts, chunks_$device FROM penstock.engine, penstock.stats" >engine.log
     stop_cluster
     if [[ -n $accept ]]; then
         mkdir -p "$expected"

@@ -1,13 +1,12 @@
 /*
- * A mock of NVIDIA's driver, for tests of what the engine does when a GPU fails. It has two cards.
- * Their memory is the host's, and their kernels compute nothing: they hand every page back.
+ * A mock of NVIDIA's driver, with two cards. Their memory, streams and kernels are in
+ * test/emulator. Tests of what the engine does when a GPU fails leave the kernels out.
  */
 #include <stdint.h>
 
+#include "../emulator/device.h"
 #include "fault.h"
 
-#define CARDS 2
-#define OUT_OF_MEMORY 2
 #define NOT_SUPPORTED 801
 
 /* As in protocol/result.h. */
@@ -26,20 +25,12 @@ struct page_result {
 
 DOES_NOTHING(cuInit)
 DOES_NOTHING(cuDeviceGetAttribute)
-DOES_NOTHING(cuCtxCreate_v2)
 DOES_NOTHING(cuCtxDestroy_v2)
-DOES_NOTHING(cuCtxSetCurrent)
 DOES_NOTHING(cuModuleLoadData)
-DOES_NOTHING(cuModuleGetFunction)
 DOES_NOTHING(cuMemGetInfo_v2)
 DOES_NOTHING(cuMemHostRegister_v2)
 DOES_NOTHING(cuMemHostUnregister)
-DOES_NOTHING(cuMemcpyHtoDAsync_v2)
-DOES_NOTHING(cuMemcpyDtoHAsync_v2)
-DOES_NOTHING(cuStreamCreate)
 DOES_NOTHING(cuStreamDestroy_v2)
-DOES_NOTHING(cuStreamQuery)
-DOES_NOTHING(cuStreamSynchronize)
 
 int cuGetErrorString(int error, const char **text)
 {
@@ -77,22 +68,6 @@ int cuDeviceTotalMem_v2(size_t *bytes)
     return 0;
 }
 
-int cuMemAlloc_v2(void **memory, size_t bytes)
-{
-    int error = fault("cuMemAlloc_v2");
-
-    if (error)
-        return error;
-    *memory = calloc(1, bytes);
-    return *memory ? 0 : OUT_OF_MEMORY;
-}
-
-int cuMemFree_v2(void *memory)
-{
-    free(memory);
-    return 0;
-}
-
 int cuMemHostGetDevicePointer_v2(void **address, void *memory)
 {
     *address = memory;
@@ -104,25 +79,16 @@ int cuMemGetHandleForAddressRange(void)
     return NOT_SUPPORTED;
 }
 
-int cuMemcpyAsync(void *to, const void *from, size_t bytes)
+/* Without the emulator's kernels, these two make one that hands every page back. */
+__attribute__((weak)) void run_grid(const struct launch *launch)
 {
-    memcpy(to, from, bytes);
-    return 0;
-}
-
-int cuMemsetD8Async(void *to, unsigned char value, size_t bytes)
-{
-    memset(to, value, bytes);
-    return 0;
-}
-
-int cuLaunchKernel(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                   unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                   void *stream, void **arguments)
-{
-    struct page_result *pages = *(void **)arguments[4];
+    struct page_result *pages = launch->arguments[4];
 
     for (int i = 0; i < CHUNK_PAGES; i++)
         pages[i] = (struct page_result){.status = PAGE_REJECTED};
-    return fault("cuLaunchKernel");
+}
+
+__attribute__((weak)) kernel_function find_kernel(const char *name)
+{
+    return (kernel_function)abort; /* run_grid() does not call it */
 }

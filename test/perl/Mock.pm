@@ -33,10 +33,12 @@ sub preload_mock
 	my ($node, $name) = @_;
 	my $library = $node->basedir . "/$name.so";
 	my $compiler = $ENV{CC} // 'gcc';
+	my $tests = dirname(__FILE__) . '/..';
+	my @driver = ('-Wl,-soname,libcuda.so.1', map { "$tests/emulator/$_.c" } qw(memory stream));
 
 	return 0 if system("command -v $compiler >/dev/null") != 0;
 	system_or_bail(split(' ', $compiler), qw(-D_GNU_SOURCE -shared -fPIC -o), $library,
-		$name eq 'libcuda' ? '-Wl,-soname,libcuda.so.1' : (), dirname(__FILE__) . "/../mock/$name.c");
+		$name eq 'libcuda' ? @driver : (), "$tests/mock/$name.c");
 	wrap_engine($node,
 		qq(ulimit -c 0; ASAN_OPTIONS=\$ASAN_OPTIONS:verify_asan_link_order=0 LD_PRELOAD='$library' exec "\$engine" "\$@"));
 	return 1;
