@@ -23,6 +23,7 @@
 #define MIN_PAGES 128
 
 #define FEW_RELATIONS 64
+#define FIRST_CHUNKS 2
 
 /* Handing a scan to the engine, in tuples that PostgreSQL could have scanned meanwhile. */
 #define STARTUP_TUPLES 2000
@@ -48,11 +49,22 @@ Cost cost_of_reading(const RelOptInfo *rel)
     return page_cost * rel->pages;
 }
 
-/* A LIMIT that a stock scan is expected to reach before the engine could be set up. */
+/* What the engine reads of a table before the first row, however few are wanted. */
+static double first_share(const RelOptInfo *rel)
+{
+    return Min(FIRST_CHUNKS * penstock_settings.chunk_blocks / Max((double)rel->pages, 1), 1);
+}
+
+/* A LIMIT or EXISTS that a stock scan is expected to satisfy before the engine's first row. */
 static bool ends_soon(const PlannerInfo *root, const RelOptInfo *rel, const Path *cheapest)
 {
-    return root->limit_tuples > 0 && !root->query_pathkeys && root->simple_rel_array_size == 2 &&
-           cheapest->total_cost * root->limit_tuples / rel->rows < cost_of_table();
+    const Query *query = root->parse;
+
+    return root->tuple_fraction >= 1 && root->simple_rel_array_size == 2 && !root->query_pathkeys &&
+           !query->hasAggs && !query->groupClause && !query->distinctClause &&
+           !query->hasWindowFuncs &&
+           cheapest->total_cost * root->tuple_fraction / rel->rows <
+               cost_of_table() + first_share(rel) * cost_of_reading(rel);
 }
 
 bool cost_could_win(const PlannerInfo *root, const RelOptInfo *rel)
@@ -144,6 +156,6 @@ void cost_scan(Path *path, const ScanEstimate *estimate)
     double divisor = parallel_divisor(path->parallel_workers);
 
     path->rows = clamp_row_est(path->parent->rows / divisor);
-    path->startup_cost = estimate->startup;
+    path->startup_cost = estimate->startup + first_share(path->parent) * estimate->engine;
     path->total_cost = estimate->startup + estimate->engine + estimate->backend / divisor;
 }

@@ -14,6 +14,7 @@
 
 #define ROUND_GROWTH 32
 #define ROUND_SHRINKAGE 4
+#define PATIENT_ROUNDS 4
 
 /* Rows go on to the backend after each round, so a larger table for them gains nothing. */
 #define MAX_ROW_TABLE_BYTES (16u << 20)
@@ -256,8 +257,9 @@ static void lengthen_rounds(Pass *pass, const struct ps_table_counters *counters
     const struct ps_table_shape *shape = &pass->table->shape;
     double fill = (double)counters->leftovers / PS_MAX_LEFTOVERS;
 
-    /* A top-N takes little at a time for as long as its bound rules out little. */
-    if (pass->pipeline->threshold && counters->records > tuples / 2)
+    /* A top-N takes little at a time while its bound rules out little, and may yet improve. */
+    if (pass->pipeline->threshold && counters->records > tuples / 2 &&
+        pass->harvests < PATIENT_ROUNDS)
         return;
     if (!pass->keeps_records) {
         fill = Max(fill, (double)counters->records / shape->record_capacity);

@@ -221,18 +221,32 @@ static bool all_ignore_duplicates(const PathTarget *target)
     return true;
 }
 
+/* Without PostgreSQL's hopeful assumption that the columns of one table are correlated. */
+static bool has_few_combinations(PlannerInfo *root, const Fusion *fusion)
+{
+    double combinations = 1;
+    ListCell *cell;
+
+    foreach(cell, fusion->rel->reltarget->exprs)
+        combinations *= count_groups(root, fusion, list_make1(lfirst(cell)));
+    return combinations < fusion->path->rows / 4;
+}
+
 /* For count(DISTINCT x) and the like: stock aggregates over the distinct input rows. */
 static void offer_distinct_aggregation(PlannerInfo *root, const Fusion *fusion, RelOptInfo *rel,
-                                       Node *having, double groups)
+                                       const GroupPathExtraData *extra, double groups)
 {
     Path *input = make_distinct_path(root, fusion);
+    bool hashes = extra->flags & GROUPING_CAN_USE_HASH;
 
-    if (!input)
+    /* With no DISTINCT aggregate to sort for, a stock plan is quick, and only few rows beat it. */
+    if (!input || (root->numOrderedAggs == 0 && penstock_settings.mode != MODE_FORCE &&
+                   !has_few_combinations(root, fusion)))
         return;
-    if (root->group_pathkeys)
+    if (root->group_pathkeys && !hashes)
         input = (Path *)create_sort_path(root, rel, input, root->group_pathkeys, -1);
-    offer(rel, make_aggregate(root, rel, input, rel->reltarget, AGG_SORTED, AGGSPLIT_SIMPLE, having,
-                              groups));
+    offer(rel, make_aggregate(root, rel, input, rel->reltarget, hashes ? AGG_HASHED : AGG_SORTED,
+                              AGGSPLIT_SIMPLE, extra->havingQual, groups));
 }
 
 static void consider_grouping(PlannerInfo *root, const Fusion *fusion, RelOptInfo *rel,
@@ -249,7 +263,7 @@ static void consider_grouping(PlannerInfo *root, const Fusion *fusion, RelOptInf
 
     if ((extra->flags & GROUPING_CAN_USE_SORT) && root->parse->hasAggs &&
         all_ignore_duplicates(target))
-        offer_distinct_aggregation(root, fusion, rel, extra->havingQual, groups);
+        offer_distinct_aggregation(root, fusion, rel, extra, groups);
     if ((extra->flags & GROUPING_CAN_PARTIAL_AGG) &&
         (!grouping || (extra->flags & GROUPING_CAN_USE_HASH)))
         offer_partial_aggregation(root, fusion, rel, target, extra->havingQual, groups);
