@@ -66,7 +66,7 @@ run_pg_regress() {
         # pg_regress gives up on the whole run when a new test has no expected file yet.
         touch "input/expected/$name.out"
     done
-    start_cluster "$PWD/data" "$PWD/server.log" penstock.device="$device"
+    start_cluster "$PWD/data" "$PWD/server.log" penstock.device="$device" autovacuum=off
     as_server_user "${time_limit[@]}" "$program" --bindir="$server_bin" --inputdir=input \
         --outputdir=. --encoding=UTF8 "${tests[@]}" || status=1
     "$server_bin/psql" -XAtq -c 'CREATE EXTENSION pg_penstock' \
