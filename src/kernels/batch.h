@@ -134,8 +134,10 @@ PS_FN void keep_lanes(struct batch *batch, const uint8_t *outcomes)
                 give_up_row(batch, row_of(batch, lane));
     if (all)
         return;
-    if (count == 1 || !(any & ROW_PASSED) || !ON_CPU(cpu_compact(batch, outcomes)))
+    if (count == 1 || !(any & ROW_PASSED))
         batch->count = 0;
+    else
+        BY_DEVICE(cpu_compact(batch, outcomes), (void)0);
 }
 
 PS_FN uint8_t outcome_of(uint8_t state, bool passes)

@@ -98,7 +98,6 @@ static uint32_t gather_pages(struct cpu_scratch *scratch, const struct scan_job 
 
         if (job->sources[first + i] <= PS_SOURCE_COPIED && !batch_has_room(&scratch->batch, page))
             break;
-
         scratch->page_tuples[i] = page_is_usable(job, first + i, page, scratch->checksums[i])
                                       ? gather_page(scratch, i * PS_PAGE_BYTES)
                                       : PAGE_UNUSABLE;

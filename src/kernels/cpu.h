@@ -10,9 +10,9 @@
 #include "kernels/value.h"
 
 #ifdef __CUDACC__
-#define ON_CPU(call) false
+#define BY_DEVICE(on_cpu, on_gpu) (on_gpu)
 #else
-#define ON_CPU(call) (call)
+#define BY_DEVICE(on_cpu, on_gpu) (on_cpu)
 
 /* ThreadSanitizer is not yet running when the loader chooses among the clones. */
 #if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
@@ -48,15 +48,15 @@ PS_TABLE uint64_t first_bytes[16] = {0,
 uint32_t cpu_list_flags(const uint8_t *flags, uint32_t count, uint32_t *list);
 
 /* Closes up the lanes whose outcome is ROW_PASSED. */
-bool cpu_compact(struct batch *batch, const uint8_t *outcomes);
+void cpu_compact(struct batch *batch, const uint8_t *outcomes);
 
 /* Moves the cursors forward to an attribute. */
-bool cpu_advance_cursors(struct batch *batch, uint32_t index);
+void cpu_advance_cursors(struct batch *batch, uint32_t index);
 
 /* From the cursors, if every tuple stores the attribute. */
-bool cpu_load_decimals(struct batch *batch, uint32_t index, uint32_t dst);
+void cpu_load_decimals(struct batch *batch, uint32_t index, uint32_t dst);
 
-bool cpu_load_cached(struct batch *batch, const struct cached_column *column, uint32_t dst);
+void cpu_load_cached(struct batch *batch, const struct cached_column *column, uint32_t dst);
 
 /* What is true of all the valid values in a register. */
 struct survey {
@@ -71,10 +71,10 @@ struct survey cpu_survey(const struct batch *batch, uint32_t reg, bool has_scale
 bool cpu_calculate(struct batch *batch, struct ps_instruction step);
 
 bool cpu_probe(struct batch *batch, uint32_t level);
-bool cpu_group_lanes(struct batch *batch, const uint8_t *outcomes);
+void cpu_group_lanes(struct batch *batch, const uint8_t *outcomes);
 
 /* The one copy of the interpreter. It runs the instructions from `first` up to `end`. */
-bool cpu_run_steps(struct batch *batch, uint32_t first, uint32_t end);
+void cpu_run_steps(struct batch *batch, uint32_t first, uint32_t end);
 
 struct survivors {
     uint32_t count;

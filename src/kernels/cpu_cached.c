@@ -54,7 +54,7 @@ PS_FN void load_states(const struct batch *batch, struct cached_column column,
 }
 
 FOR_EACH_CPU_LEVEL
-bool cpu_load_cached(struct batch *restrict batch, const struct cached_column *column, uint32_t dst)
+void cpu_load_cached(struct batch *restrict batch, const struct cached_column *column, uint32_t dst)
 {
     int64_t *bits = batch->registers->bits[dst];
     int32_t *aux = batch->registers->aux[dst];
@@ -83,5 +83,4 @@ bool cpu_load_cached(struct batch *restrict batch, const struct cached_column *c
     else
         FOR_LANES(lane, count)
             states[lane] = PS_VALID;
-    return true;
 }

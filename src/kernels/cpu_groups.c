@@ -224,7 +224,7 @@ static void accumulate_few(const struct batch *restrict batch, const uint32_t *g
 }
 
 FOR_EACH_CPU_LEVEL
-bool cpu_group_lanes(struct batch *restrict batch, const uint8_t *outcomes)
+void cpu_group_lanes(struct batch *restrict batch, const uint8_t *outcomes)
 {
     uint32_t groups[PS_LANES];
     uint32_t last_group = 0;
@@ -239,5 +239,4 @@ bool cpu_group_lanes(struct batch *restrict batch, const uint8_t *outcomes)
         accumulate_few(batch, groups, last_group);
     else
         accumulate(batch, groups);
-    return true;
 }

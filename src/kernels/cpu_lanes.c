@@ -46,7 +46,7 @@ uint32_t cpu_list_flags(const uint8_t *flags, uint32_t count, uint32_t *list)
     return listed;
 }
 
-bool cpu_compact(struct batch *batch, const uint8_t *outcomes)
+void cpu_compact(struct batch *batch, const uint8_t *outcomes)
 {
     uint32_t kept[PS_LANES];
     uint32_t count = cpu_list_flags(outcomes, batch->count, kept);
@@ -61,5 +61,4 @@ bool cpu_compact(struct batch *batch, const uint8_t *outcomes)
     }
     batch->dense &= !batch->columns;
     batch->count = count;
-    return true;
 }

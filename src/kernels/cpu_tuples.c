@@ -141,7 +141,7 @@ static void advance_alike(struct batch *restrict batch, uint32_t from, uint32_t 
         batch->cursor[lanes[i]] = walk_tuple(batch, lanes[i], from, to);
 }
 
-bool cpu_advance_cursors(struct batch *batch, uint32_t index)
+void cpu_advance_cursors(struct batch *batch, uint32_t index)
 {
     uint32_t alike = batch->cursor_attribute;
 
@@ -152,7 +152,6 @@ bool cpu_advance_cursors(struct batch *batch, uint32_t index)
     for (uint32_t lane = 0; alike < index && lane < batch->count; lane++)
         batch->cursor[lane] = walk_tuple(batch, lane, alike, index);
     batch->cursor_attribute = index;
-    return true;
 }
 
 /*
@@ -204,7 +203,7 @@ PS_FN int64_t ordinary_mantissa(uint32_t head, uint32_t high_digits, uint32_t lo
 }
 
 FOR_EACH_CPU_LEVEL
-bool cpu_load_decimals(struct batch *restrict batch, uint32_t index, uint32_t dst)
+void cpu_load_decimals(struct batch *restrict batch, uint32_t index, uint32_t dst)
 {
     const struct ps_attribute *attribute = &PS_ATTRIBUTES(batch->program)[index];
     struct registers *registers = batch->registers;
@@ -240,5 +239,4 @@ bool cpu_load_decimals(struct batch *restrict batch, uint32_t index, uint32_t ds
                                               PS_VARLENA, attribute->align_mask),
                                     PS_VARLENA, PS_DECIMAL),
                       PS_DECIMAL);
-    return true;
 }

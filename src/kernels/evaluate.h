@@ -141,7 +141,7 @@ PS_FN void run_instruction(struct batch *batch, struct ps_instruction step)
         filter_by_range(batch, step);
         break;
     case PS_OP_PROBE:
-        if (!ON_CPU(cpu_probe(batch, step.slot)))
+        if (!BY_DEVICE(cpu_probe(batch, step.slot), false))
             probe(batch, step.slot);
         break;
     case PS_OP_MATCH:
@@ -154,7 +154,7 @@ PS_FN void run_instruction(struct batch *batch, struct ps_instruction step)
         sink_lanes(batch);
         break;
     default:
-        if (!ON_CPU(cpu_calculate(batch, step)))
+        if (!BY_DEVICE(cpu_calculate(batch, step), false))
             run_operator(batch, step);
     }
 }
@@ -171,8 +171,7 @@ PS_FN void run_pass(struct batch *batch)
 {
     uint32_t end = batch->program->instruction_count;
 
-    if (!ON_CPU(cpu_run_steps(batch, batch->first_step, end)))
-        run_steps(batch, batch->first_step, end);
+    BY_DEVICE(cpu_run_steps(batch, batch->first_step, end), run_steps(batch, 0, end));
     if (batch->count > 0)
         FOR_LANES(lane, batch->count)
             batch->verdict[row_of(batch, lane)] |= ROW_PASSED;

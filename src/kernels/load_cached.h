@@ -43,11 +43,9 @@ PS_FN struct value cached_value(const struct cached_column *column, uint32_t row
 PS_FN void load_from_cache(struct batch *batch, uint32_t slot, uint32_t dst)
 {
     struct cached_column column = batch->columns[slot];
-    uint32_t count = batch->count;
 
-    if (!ON_CPU(cpu_load_cached(batch, &column, dst)))
-        FOR_LANES(lane, count)
-            batch_put(batch, dst, lane, cached_value(&column, batch->position[lane]), PS_SAME);
+    BY_DEVICE(cpu_load_cached(batch, &column, dst),
+              batch_put(batch, dst, 0, cached_value(&column, batch->position[0]), PS_SAME));
 }
 
 PS_FN const struct cached_column *piece_columns(const struct cached_piece *piece)

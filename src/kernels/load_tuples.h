@@ -48,6 +48,12 @@ PS_FN void skip_attribute(struct batch *batch, uint32_t index)
     }
 }
 
+PS_FN void advance_cursors(struct batch *batch, uint32_t index)
+{
+    for (; batch->cursor_attribute < index; batch->cursor_attribute++)
+        skip_attribute(batch, batch->cursor_attribute);
+}
+
 PS_FN void seek_attribute(struct batch *batch, uint32_t index)
 {
     if (index < batch->cursor_attribute) {
@@ -60,10 +66,7 @@ PS_FN void seek_attribute(struct batch *batch, uint32_t index)
         }
         batch->cursor_attribute = 0;
     }
-    if (ON_CPU(cpu_advance_cursors(batch, index)))
-        return;
-    for (; batch->cursor_attribute < index; batch->cursor_attribute++)
-        skip_attribute(batch, batch->cursor_attribute);
+    BY_DEVICE(cpu_advance_cursors(batch, index), advance_cursors(batch, index));
 }
 
 /* Compressed and out-of-line values are undecided. */
@@ -130,9 +133,9 @@ PS_FN void load_from_tuples(struct batch *batch, uint32_t index, uint32_t dst, i
     bool dense = all_store(batch, index);
 
     seek_attribute(batch, index);
-    if (dense && value_class == PS_DECIMAL && ON_CPU(cpu_load_decimals(batch, index, dst)))
-        return;
-    if (dense && value_class == PS_INT && length == 4)
+    if (dense && value_class == PS_DECIMAL)
+        BY_DEVICE(cpu_load_decimals(batch, index, dst), (void)0);
+    else if (dense && value_class == PS_INT && length == 4)
         load_lanes(batch, index, dst, 4, PS_INT, true);
     else if (dense && (value_class == PS_INT || value_class == PS_FLOAT) && length == 8)
         load_lanes(batch, index, dst, 8, PS_INT, true);

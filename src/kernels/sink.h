@@ -309,8 +309,6 @@ PS_FN void group_lanes(struct batch *batch, const uint8_t *outcomes)
 {
     uint32_t groups[PS_LANES];
 
-    if (ON_CPU(cpu_group_lanes(batch, outcomes)))
-        return;
     find_groups(batch, outcomes, groups);
     accumulate(batch, groups);
 }
@@ -329,7 +327,7 @@ PS_FN void sink_lanes(struct batch *batch)
         outcomes[lane] = outcome_of(outcomes[lane], true);
 
     if (batch->program->sink.kind == PS_SINK_GROUP)
-        group_lanes(batch, outcomes);
+        BY_DEVICE(cpu_group_lanes(batch, outcomes), group_lanes(batch, outcomes));
     else
         append_lanes(batch, outcomes);
     keep_lanes(batch, outcomes);
