@@ -75,8 +75,8 @@ PS_FN struct value next_element(struct array *array)
 /* Extended as a column of the type is. */
 PS_FN struct value element_as_int(struct value element)
 {
-    if (element.state)
-        return element;
+    if (element.state || element.aux == 0)
+        return element.state ? element : undecided();
 
     uint64_t word = load64(bytes_of(element));
     return int_value(element.aux == 8   ? (int64_t)word
@@ -102,9 +102,10 @@ PS_RARE_FN struct value any_element(const struct operands *in, bool as_int)
     while (array.index < array.count && !(doubt & PS_UNDECIDED)) {
         struct value element = next_element(&array);
 
+        element = as_int ? element_as_int(element) : element;
         doubt |= element.state;
-        if (!element.state && (in->imm & (as_int ? compare_ints(in->a, element_as_int(element))
-                                                 : compare_bytes(in->a, element))))
+        if (!element.state &&
+            (in->imm & (as_int ? compare_ints(in->a, element) : compare_bytes(in->a, element))))
             return int_value(true);
     }
     return make_value(false, 0, doubt);

@@ -36,7 +36,7 @@ PS_FN struct value checked_mod(int64_t a, int64_t b)
 
 PS_FN struct value fit_width(const struct operands *in, struct value value)
 {
-    int64_t overhang = value.bits >> ((in->imm - 1) & 63);
+    int64_t overhang = value.bits >> (((uint32_t)in->imm - 1) & 63);
 
     value.state |= (uint64_t)overhang + 1 > 1 ? PS_UNDECIDED : PS_VALID;
     return value;

@@ -204,7 +204,7 @@ PS_RARE_FN struct value json_scalars_equal(struct json a, struct json b)
     if (a.kind != b.kind || a.kind == JSON_CONTAINER)
         return int_value(false);
     if (a.kind == JSON_NUMBER)
-        return int_value(compare_numerics(json_bytes(a), json_bytes(b)) == PS_EQ);
+        return compare_whole(json_bytes(a), json_bytes(b), PS_EQ);
     return int_value(a.kind != JSON_STRING || same_bytes(json_bytes(a), json_bytes(b)));
 }
 

@@ -154,7 +154,8 @@ PS_FN enum repertoire repertoire_of(struct value text, bool utf8)
 
         if (*at < 0x80)
             continue;
-        if (!utf8 || load16(at) == 0xb0c4 || (load32(at) & 0xffffff) == 0xaa84e2)
+        if (!utf8 || (i + 1 < text.aux && load16(at) == 0xb0c4) ||
+            (i + 2 < text.aux && (load32(at) & 0xffffff) == 0xaa84e2))
             return MAY_BECOME_ASCII;
         repertoire = STAYS_NON_ASCII;
     }

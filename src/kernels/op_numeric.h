@@ -43,7 +43,7 @@ enum {
 /* A stored numeric: base-10000 digits, the first of them worth 10000^weight. */
 struct numeric {
     const uint8_t *digits;
-    int32_t digit_count;
+    int32_t digit_count; /* negative if a damaged value ends within its header */
     int32_t weight;
     int32_t scale;
     int32_t kind;
@@ -106,12 +106,30 @@ PS_FN int compare_numerics(struct value a, struct value b)
     return PS_ORDER(x.kind, y.kind);
 }
 
-PS_FN struct value op_cmp_numeric(const struct operands *in)
+/* Passes on what was computed from a stored numeric, unless that is damaged. */
+PS_FN struct value if_whole(struct value stored, struct value result)
 {
-    return comparison(in, compare_numerics(in->a, in->b));
+    result.state |= parse_numeric(stored).digit_count < 0 ? PS_UNDECIDED : PS_VALID;
+    return result;
 }
 
-PS_SET_OPERATOR(op_in_numeric, compare_numerics)
+/* Whether their order is among `outcomes`. */
+PS_FN struct value compare_whole(struct value a, struct value b, int outcomes)
+{
+    return if_whole(a, if_whole(b, int_value((outcomes & compare_numerics(a, b)) != 0)));
+}
+
+PS_FN struct value op_cmp_numeric(const struct operands *in)
+{
+    return compare_whole(in->a, in->b, in->imm);
+}
+
+PS_SET_OPERATOR(search_numerics, compare_numerics)
+
+PS_FN struct value op_in_numeric(const struct operands *in)
+{
+    return if_whole(in->a, search_numerics(in));
+}
 
 PS_FN struct value with_scale(struct value mantissa, int32_t scale)
 {
@@ -127,7 +145,7 @@ PS_FN struct value decode_decimal(struct value stored)
     struct numeric number = parse_numeric(stored);
 
     if (number.kind < NUMERIC_NEGATIVE || number.kind > NUMERIC_POSITIVE ||
-        number.scale > PS_MAX_SCALE || number.weight > 4)
+        number.scale > PS_MAX_SCALE || number.weight > 4 || number.digit_count < 0)
         return undecided();
 
     /* Whole base-10000 digits first, then the leading one to three places of the next. */

@@ -65,6 +65,11 @@ PS_FN struct value timestamp_value(int64_t timestamp)
     return int_if(in_calendar(timestamp), timestamp);
 }
 
+PS_FN struct value checked_timestamp(struct value number)
+{
+    return number.state ? undecided() : timestamp_value(number.bits);
+}
+
 PS_FN struct value op_timestamp_to_date(const struct operands *in)
 {
     if (!timestamp_is_finite(in->a.bits))
@@ -93,7 +98,9 @@ PS_RARE_FN struct value to_local(struct value instant, struct value zone)
         return instant;
 
     int32_t index = in_calendar(instant.bits) ? find_step(zone, instant.bits) : -1;
-    return index < 0 ? undecided() : timestamp_value(instant.bits + step_at(zone, index).value);
+    if (index < 0)
+        return undecided();
+    return checked_timestamp(checked_add(instant.bits, step_at(zone, index).value));
 }
 
 /*
@@ -111,8 +118,9 @@ PS_RARE_FN struct value from_local(struct value local, struct value zone)
         return undecided();
 
     struct ps_step next = step_at(zone, index + 1);
-    bool changed = local.bits - next.value >= next.from;
-    return timestamp_value(local.bits - (changed ? next.value : step_at(zone, index).value));
+    struct value after = checked_sub(local.bits, next.value);
+    return checked_timestamp(
+        after.bits >= next.from ? after : checked_sub(local.bits, step_at(zone, index).value));
 }
 
 PS_FN struct value op_to_local(const struct operands *in)
@@ -217,8 +225,7 @@ PS_RARE_FN struct value add_interval(const struct operands *in, const struct val
 
     struct value moved =
         move_date_in(move_date_in(in->a, interval.months, 0, zone), 0, interval.days, zone);
-    struct value sum = checked_add(moved.bits, interval.time);
-    return moved.state | sum.state ? undecided() : timestamp_value(sum.bits);
+    return moved.state ? undecided() : checked_timestamp(checked_add(moved.bits, interval.time));
 }
 
 PS_FN struct value op_add_interval(const struct operands *in)

@@ -44,7 +44,8 @@ static const char *check_table(const struct ps_table_request *table, uint8_t typ
         (shape->record_capacity > PS_MAX_RECORDS || shape->string_capacity > PS_MAX_STRING_BYTES ||
          shape->cell_count > PS_REGISTERS || shape->key_count > shape->cell_count ||
          shape->word_count > PS_MAX_WORDS || table->records > shape->record_capacity ||
-         table->string_bytes > shape->string_capacity))
+         table->string_bytes > shape->string_capacity ||
+         (shape->is_grouped && shape->record_capacity == 0)))
         return "bad table shape";
     return NULL;
 }

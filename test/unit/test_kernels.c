@@ -92,6 +92,12 @@ static void only_copies_are_taken_on_trust(void **state)
     assert_int_equal(scan(page, PS_SOURCE_COPIED, true).status, PS_PAGE_DONE);
 }
 
+static void a_page_of_zeros_is_rejected(void **state)
+{
+    (void)state;
+    assert_int_equal(scan(guarded_page(), PS_SOURCE_COPIED, false).status, PS_PAGE_REJECTED);
+}
+
 static void damage_stays_within_the_page(void **state)
 {
     uint8_t *page = guarded_page();
@@ -136,8 +142,8 @@ static struct value random_string(char *to, const char *alphabet, int longest)
 
 static void like_agrees_with_recursion(void **state)
 {
-    char text[PS_READ_SLACK];
-    char pattern[PS_READ_SLACK];
+    char text[2 * PS_READ_SLACK] = "";
+    char pattern[2 * PS_READ_SLACK] = "";
 
     (void)state;
     srandom(2);
@@ -157,6 +163,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rows_come_back_in_order),
         cmocka_unit_test(only_copies_are_taken_on_trust),
+        cmocka_unit_test(a_page_of_zeros_is_rejected),
         cmocka_unit_test(damage_stays_within_the_page),
         cmocka_unit_test(like_agrees_with_recursion),
     };

@@ -1,101 +1,62 @@
-/* Every operator, on values that no server would write. */
+/* The calendar, and what test/fuzz has found in the operators. */
 #include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
 #include <time.h>
 
 #include "fixture.h"
 #include "kernels/evaluate.h"
 
-#define ROUNDS 30000
-#define MAX_WORDS 24
+/* The first `length` bytes of a literal. The rest are its neighbours on a page. */
+#define CUT(length, literal) bytes_value((const uint8_t[2 *PS_READ_SLACK]){literal}, length)
 
-/* Returns the end of memory that has nothing readable after its slack. */
-static uint8_t *guarded_end(void)
+#define STATE_OF(function, ...) \
+    function(&(struct operands){.program = &(struct ps_program){.utf8 = true}, __VA_ARGS__}).state
+
+static void a_numeric_that_ends_in_its_header_is_undecided(void **state)
 {
-    size_t half = 1 << 20;
-    uint8_t *memory = mmap(NULL, 2 * half, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct value zero = CUT(2, "\x00\x80");
+    struct value cuts[] = {CUT(0, "\x00\xc0"), CUT(1, "\x00\x80"), CUT(2, "\x00\x00\x00\x00")};
 
-    assert_int_equal(mprotect(memory, half, PROT_READ | PROT_WRITE), 0);
-    return memory + half - PS_READ_SLACK;
-}
+    (void)state;
+    assert_int_equal(STATE_OF(op_cmp_numeric, .a = zero, .b = zero), PS_VALID);
+    for (size_t i = 0; i < sizeof(cuts) / sizeof(*cuts); i++) {
+        assert_int_equal(STATE_OF(op_decode_numeric, .a = cuts[i]), PS_UNDECIDED);
+        assert_int_equal(STATE_OF(op_cmp_numeric, .a = zero, .b = cuts[i]), PS_UNDECIDED);
+        assert_int_equal(STATE_OF(op_in_numeric, .a = cuts[i]), PS_UNDECIDED);
 
-/* Mostly small numbers under jsonb's flags, which get past the first checks of every format. */
-static uint32_t plausible_word(void)
-{
-    uint32_t flags = random() % 2 ? (uint32_t)(random() % 16) << 28 : 0;
-
-    return random() % 16 == 0 ? (uint32_t)mrand48() : flags | random() % (random() % 2 ? 3 : 40);
-}
-
-static struct value draw(int value_class, uint8_t *end)
-{
-    static const int64_t edges[] = {-1, 0, 1, 2, 3, INT32_MIN, INT32_MAX, INT64_MIN, INT64_MAX};
-
-    if (value_class == PS_BYTES || value_class == PS_NUMERIC) {
-        uint32_t words[MAX_WORDS];
-        uint32_t length = (uint32_t)(random() % sizeof(words));
-
-        for (int i = 0; i < MAX_WORDS; i++)
-            words[i] = plausible_word();
-        return bytes_value(memcpy(end - length, words, length), length);
-    }
-    return make_value(edges[random() % (sizeof(edges) / sizeof(*edges))],
-                      (int32_t)(random() % (PS_MAX_SCALE + 1)), PS_VALID);
-}
-
-static bool lies_within(struct value part, const uint8_t *bytes, size_t length)
-{
-    return part.aux >= 0 && bytes_of(part) >= bytes && bytes_of(part) + part.aux <= bytes + length;
-}
-
-static struct value apply(int opcode, const struct operands *in)
-{
-    switch (opcode) {
-#define APPLY(name, function, ...) \
-    case PS_OP_##name:             \
-        return function(in);
-        PS_OPERATORS(APPLY)
-    default:
-        return undecided();
+        struct json number = {bytes_of(cuts[i]), (uint32_t)cuts[i].aux, JSON_NUMBER};
+        assert_int_equal(json_scalars_equal(number, number).state, PS_UNDECIDED);
     }
 }
 
-static void try_operator(int opcode)
+static void an_empty_element_is_no_integer(void **state)
 {
-    static uint8_t *ends[PS_MAX_ARGS];
-    const struct ps_signature *signature = &ps_signatures[opcode];
-    struct ps_program program = {0};
+    uint32_t words[PS_READ_SLACK] = {1, 0, 25, 1, 1, 4 << 2, 7};
+    struct value array = bytes_value((const uint8_t *)words, 24);
 
-    for (int i = 0; i < PS_MAX_ARGS; i++)
-        ends[i] = ends[i] ? ends[i] : guarded_end();
-    for (int round = 0; round < ROUNDS; round++) {
-        struct operands in = {.a = draw(signature->args[0], ends[0]),
-                              .b = draw(signature->args[1], ends[1]),
-                              .c = draw(signature->args[2], ends[2]),
-                              .imm = (int32_t)(random() % 256),
-                              .count = random() % 2 ? 0 : plausible_word(),
-                              .program = &program};
-
-        program.utf8 = round % 2;
-
-        struct value result = apply(opcode, &in);
-        if (result.state == PS_VALID && signature->result == PS_BYTES)
-            assert_true(lies_within(result, bytes_of(in.a), (size_t)in.a.aux) ||
-                        lies_within(result, json_words[0], sizeof(json_words)));
-        if (result.state == PS_VALID && signature->result == PS_DECIMAL)
-            assert_in_range(result.aux, 0, PS_MAX_SCALE);
-    }
+    (void)state;
+    assert_int_equal(STATE_OF(op_any_int, .a = int_value(7), .b = array, .imm = PS_EQ),
+                     PS_UNDECIDED);
+    assert_int_equal(STATE_OF(op_subscript_int, .a = array, .b = int_value(1)), PS_UNDECIDED);
 }
 
-/* Set operators index constants, which the validator checks. */
-static void operators_stay_within_their_arguments(void **state)
+static void a_character_does_not_continue_past_its_string(void **state)
 {
     (void)state;
-    for (int opcode = 0; opcode < PS_OPCODE_COUNT; opcode++)
-        if (opcode != PS_OP_IN_INT && opcode != PS_OP_IN_FLOAT && opcode != PS_OP_IN_NUMERIC &&
-            opcode != PS_OP_IN_BYTES)
-            try_operator(opcode);
+    assert_int_equal(STATE_OF(op_ilike, .a = CUT(2, "\xc4\xb0"), .b = CUT(1, "i")), PS_UNDECIDED);
+    assert_int_equal(STATE_OF(op_ilike, .a = CUT(1, "\xc4\xb0"), .b = CUT(1, "i")), PS_VALID);
+}
+
+/* These were signed overflows. The last shows only under UBSan. */
+static void wild_constants_overflow_nothing(void **state)
+{
+    struct ps_step steps[] = {{INT64_MIN, INT64_MIN}, {INT64_MAX, 0}};
+    struct value zone = bytes_value((const uint8_t *)steps, sizeof(steps));
+
+    (void)state;
+    assert_int_equal(to_local(int_value(-MICROSECONDS_PER_DAY * 20000), zone).state, PS_UNDECIDED);
+    steps[0].value = INT64_MIN + 1;
+    assert_int_equal(from_local(int_value(MICROSECONDS_PER_DAY), zone).state, PS_UNDECIDED);
+    assert_int_equal(STATE_OF(op_fit_int, .a = int_value(0), .imm = INT32_MIN), PS_VALID);
 }
 
 /* Against the C library's calendar, for 4,000 years. */
@@ -121,7 +82,10 @@ static void every_day_has_its_date(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(operators_stay_within_their_arguments),
+        cmocka_unit_test(a_numeric_that_ends_in_its_header_is_undecided),
+        cmocka_unit_test(an_empty_element_is_no_integer),
+        cmocka_unit_test(a_character_does_not_continue_past_its_string),
+        cmocka_unit_test(wild_constants_overflow_nothing),
         cmocka_unit_test(every_day_has_its_date),
     };
 

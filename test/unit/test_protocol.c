@@ -58,6 +58,17 @@ static void requests_are_checked(void **state)
     assert_string_equal(ps_request_validate(&request), "slot out of range");
 }
 
+/* With no keys, a table of groups starts with one record. */
+static void a_table_of_groups_has_room_for_one(void **state)
+{
+    struct ps_request request = {.type = PS_REQUEST_SHAPE, .table.shape.is_grouped = true};
+
+    (void)state;
+    assert_string_equal(ps_request_validate(&request), "bad table shape");
+    request.table.shape.record_capacity = 1;
+    assert_null(ps_request_validate(&request));
+}
+
 static void messages_carry_descriptors_and_keep_their_size(void **state)
 {
     int sockets[2];
@@ -89,6 +100,7 @@ int main(void)
         cmocka_unit_test(program_layout_is_checked),
         cmocka_unit_test(an_integer_never_becomes_an_address),
         cmocka_unit_test(requests_are_checked),
+        cmocka_unit_test(a_table_of_groups_has_room_for_one),
         cmocka_unit_test(messages_carry_descriptors_and_keep_their_size),
     };
 
