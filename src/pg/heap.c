@@ -22,15 +22,15 @@ bool heap_page_tuple(const Heap *heap, Page page, BlockNumber block, OffsetNumbe
 
     if (!ItemIdIsNormal(pointer))
         return false;
-    if (unlikely(ItemIdGetOffset(pointer) + ItemIdGetLength(pointer) > BLCKSZ ||
-                 ItemIdGetLength(pointer) < SizeofHeapTupleHeader))
+    /* A stock scan checks nothing, and ignores the length. Here it would read beyond the page. */
+    if (unlikely(ItemIdGetOffset(pointer) + SizeofHeapTupleHeader > BLCKSZ))
         ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
                 errmsg("corrupted line pointer: offset = %u, size = %u", ItemIdGetOffset(pointer),
                        ItemIdGetLength(pointer)),
                 errdetail("It is item %u in block %u of relation \"%s\".", item, block,
                           RelationGetRelationName(heap->relation)));
     tuple->t_data = (HeapTupleHeader)PageGetItem(page, pointer);
-    tuple->t_len = ItemIdGetLength(pointer);
+    tuple->t_len = Min(ItemIdGetLength(pointer), BLCKSZ - ItemIdGetOffset(pointer));
     tuple->t_tableOid = RelationGetRelid(heap->relation);
     ItemPointerSet(&tuple->t_self, block, item);
     return true;

@@ -21,10 +21,11 @@ sub damage
 
 sub is_as_stock
 {
-	my ($node, $expected, $name) = @_;
+	my ($node, $expected, $name, $query) = (@_, $query);
 	my @stock = $node->psql('postgres', "SET penstock.mode = off; $query");
 
 	like("$stock[1]$stock[2]", $expected, "$name: stock");
+	stock($node, 'CHECKPOINT');    # hint bits would keep a page away from its file
 	for my $path (qw(page_cache direct))
 	{
 		my @ours = $node->psql('postgres', "SET penstock.read_path = $path; $query");
@@ -51,6 +52,20 @@ is_as_stock($node, $invalid, 'a page at the wrong address');
 damage($node, $file, 7, 0, "\0" x 8192);
 is_as_stock($node, qr/^49\d\d\|/, 'a page of zeros');
 is(scan_node($node, $query)->{'Blocks Shared Buffers'}, 1, 'only that page is read again');
+
+# Bulk loads extend a table by such pages. No bit is set for them.
+damage($node, $file, (-s "$file.good") / 8192, 0, "\0" x (3 * 8192));
+is_as_stock($node, qr/^5000\|/, 'pages that were never initialised');
+
+for my $setting (qw(zero_damaged_pages ignore_checksum_failure))
+{
+	my @outcomes = map {
+		damage($node, $file, 7, 8150, 'x');
+		[ $node->psql('postgres', "SET $setting = on; SET penstock.mode = $_; $query") ]
+	} qw(off force);
+	like($outcomes[0][2], qr/WARNING: +page verification failed/, "$setting: stock");
+	is_deeply($outcomes[1], $outcomes[0], "$setting: the same rows and warnings");
+}
 $node->stop;
 
 $node = start_node('no_checksums', checksums => 0);
@@ -74,5 +89,56 @@ $node->stop;
 copy("$file.map", "${file}_vm") or die $!;
 $node->start;
 is_as_stock($node, qr/^4999\|/, 'a damaged visibility map');
+
+# That page now changes with no trace in the map, so not even a copy from shared buffers may be cached.
+for my $id (2, 3)
+{
+	stock($node, "DELETE FROM accounts WHERE id = $id");
+	is($node->safe_psql('postgres', "SET penstock.cache = on; $query"), stock($node, $query), "delete $id under that map");
+}
+
+# Damage that a stock scan does not notice, or notices only in a value. Each gets a table of its own,
+# whose third row is hit: 24 bytes of header, then an int, a text of 9 bytes, a numeric and an array.
+my $TUPLE = 8192 - 3 * 72;
+my $POINTER = 24 + 2 * 4;
+sub pointer { return pack 'V', $_[0] | $_[1] << 15 | $_[2] << 17 }
+my @damages = (
+	[ 'an unknown page flag',         qr/invalid page/, 10,          pack('v', 0x84) ],
+	[ 'an upper bound of zero',       qr/invalid page/, 14,          pack('v', 0) ],
+	[ 'a lower bound of zero',        qr/^0\|/,         12,          pack('v', 0) ],
+	[ 'too many line pointers',       qr/^9\|/,         12,          pack('v', 2000) ],
+	[ 'a special area',               qr/^9\|/,         16,          pack('v', 8184) ],
+	[ 'another layout version',       qr/^9\|/,         18,          pack('v', 0x2003) ],
+	[ 'a dead line pointer',          qr/^8\|/,         $POINTER,    pointer($TUPLE, 3, 69) ],
+	[ 'a tuple that is listed twice', qr/^9\|44\|/,     $POINTER,    pointer($TUPLE + 72, 1, 69) ],
+	[ 'a tuple of no length',         qr/^9\|45\|/,     $POINTER,    pointer($TUPLE, 1, 0) ],
+	[ 'a tuple that ends early',      qr/^9\|45\|/,     $POINTER,    pointer($TUPLE, 1, 30) ],
+	[ 'a tuple longer than its page', qr/^9\|45\|/,     $POINTER,    pointer($TUPLE, 1, 9000) ],
+	[ 'too few columns',              qr/^8\|/,         $TUPLE + 18, pack('v', 1) ],
+	[ 'too many columns',             qr/^9\|45\|/,     $TUPLE + 18, pack('v', 2000) ],
+	[ 'NULLs with no bitmap',         qr/^8\|/,         $TUPLE + 20, pack('v', 0x0b03) ],
+	[ 'text that is not UTF-8',       qr/^9\|45\|/,     $TUPLE + 35, "\xff" ],
+	[ 'text that seems compressed', qr/compression method/, $TUPLE + 28, pack('VV', 9 << 2 | 2, 3 << 30) ],
+	[ 'an array of other dimensions', qr/^8\|/,         $TUPLE + 45, pack('V', 0) ]);
+my $values = "SELECT id, words, price FROM damaged WHERE words LIKE 'word%' AND price > 0 AND cardinality(sizes) = 1";
+
+stock(
+	$node, qq(
+	CREATE TABLE damaged$_ AS
+	SELECT n AS id, 'word no' || n AS words, n + 0.5 AS price, ARRAY[n] AS sizes FROM generate_series(1, 9) n;
+	VACUUM (FREEZE) damaged$_)) for keys @damages;
+my @files = map { table_file($node, "damaged$_") } keys @damages;
+$node->stop;
+patch_file($files[$_], 0, @{ $damages[$_] }[ 2, 3 ]) for keys @damages;
+$node->start;
+for (keys @damages)
+{
+	my ($name, $expected) = @{ $damages[$_] };
+	my $rows = $values =~ s/damaged/damaged$_/r;
+	my $totals = "SELECT count(*), sum(id), sum(price), sum(octet_length(words)) FROM ($rows";
+
+	is_as_stock($node, $expected, $name, "SET penstock.cache = on; $totals) t; $totals) t; $totals OFFSET 0) t");
+}
+is($node->safe_psql('postgres', 'SELECT blocks_cached > 0 FROM penstock.stats'), 't', 'some of them came from the cache');
 
 done_testing();
