@@ -111,33 +111,42 @@ find_sanitizer() {
     PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin command -v compute-sanitizer
 }
 
+# check_sanitizer_logs TOOL SUMMARY
 # The engine outlives pg_ctl stop by a moment, and the sanitizer writes its summary after that.
 check_sanitizer_logs() {
     local logs=(sanitizer.*.log) log deadline=$((SECONDS + 30))
-    ((${#logs[@]})) || die "compute-sanitizer wrote no log: the engine never ran under it"
+    ((${#logs[@]})) || die "$1 wrote no log: the engine never ran under it"
     for log in "${logs[@]}"; do
-        until grep -q 'ERROR SUMMARY' "$log" || ((SECONDS > deadline)); do
+        until grep -q ' SUMMARY: ' "$log" || ((SECONDS > deadline)); do
             sleep 0.2
         done
         head -n 60 "$log"
-        grep -q 'ERROR SUMMARY' "$log" || die "$log has no ERROR SUMMARY"
-        grep -q 'ERROR SUMMARY: 0 errors' "$log" || die "compute-sanitizer found errors"
+        grep -q ' SUMMARY: ' "$log" || die "$1 wrote no summary to $log"
+        grep -qF "$2" "$log" || die "$1 found errors"
     done
-    echo "ok 1 - compute-sanitizer is clean"
+    echo "ok 1 - $1 is clean"
 }
+
+# regress_under_sanitizer TOOL SUMMARY: in a folder of its own.
+regress_under_sanitizer() (
+    make_server_dir "$PWD/$1"
+    cd "$1" || return
+    cat >"$server_lib/penstock-engine" <<WRAPPER
+#!/bin/sh
+exec '$(find_sanitizer)' --tool $1 --log-file "$PWD/sanitizer.\$\$.log" '$server_lib/penstock-engine.real' "\$@"
+WRAPPER
+    chmod 755 "$server_lib/penstock-engine"
+    suite_regress
+    check_sanitizer_logs "$@"
+)
 
 suite_sanitizer() {
     local engine=$server_lib/penstock-engine
     mv "$engine" "$engine.real"
     # shellcheck disable=SC2064 # the local is gone by the time the trap runs
     trap "mv '$engine.real' '$engine'" EXIT
-    cat >"$engine" <<WRAPPER
-#!/bin/sh
-exec '$(find_sanitizer)' --log-file "$PWD/sanitizer.\$\$.log" '$engine.real' "\$@"
-WRAPPER
-    chmod 755 "$engine"
-    suite_regress
-    check_sanitizer_logs
+    regress_under_sanitizer memcheck 'ERROR SUMMARY: 0 errors'
+    regress_under_sanitizer racecheck 'RACECHECK SUMMARY: 0 hazards displayed (0 errors, 0 warnings)'
 }
 
 for suite_file in "$REPO"/scripts/lib/suites.d/*.sh; do

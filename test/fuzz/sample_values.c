@@ -222,7 +222,7 @@ static uint32_t build_tuple(uint8_t *tuple, uint32_t columns, bool has_nulls)
 
         if (has_nulls && sample_below(4) == 0)
             continue;
-        tuple[TUPLE_HEADER_BYTES + column / 8] |= has_nulls << column % 8;
+        tuple[TUPLE_HEADER_BYTES + column / 8] |= has_nulls ? 1u << column % 8 : 0;
         if (attribute.length != PS_VARLENA || !(field.bytes[0] & 1))
             at = align_up(at, attribute.align_mask);
         memcpy(tuple + at, field.bytes, field.length);
