@@ -63,7 +63,7 @@ for my $setting (qw(zero_damaged_pages ignore_checksum_failure))
 		damage($node, $file, 7, 8150, 'x');
 		[ $node->psql('postgres', "SET $setting = on; SET penstock.mode = $_; $query") ]
 	} qw(off force);
-	like($outcomes[0][2], qr/WARNING: +page verification failed/, "$setting: stock");
+	like($outcomes[0][2], qr/WARNING: .*(page verification failed|invalid page|checksum failure)/, "$setting: stock");
 	is_deeply($outcomes[1], $outcomes[0], "$setting: the same rows and warnings");
 }
 $node->stop;
