@@ -254,6 +254,15 @@ static void touch(struct column *column, uint64_t now)
     }
 }
 
+static void empty_piece(struct region *region, uint32_t index)
+{
+    for (struct column *column = LIST_FIRST(&region->columns); column;
+         column = LIST_NEXT(column, sibling)) {
+        set_blob(column, &column->entries[index], NULL);
+        column->entries[index].stored_ns = 0;
+    }
+}
+
 /* What was built from other blocks of the piece is of no further use. */
 static void set_mask(struct region *region, uint32_t index, const struct ps_block_mask *mask)
 {
@@ -261,11 +270,7 @@ static void set_mask(struct region *region, uint32_t index, const struct ps_bloc
         return;
     region->pieces[index].mask = *mask;
     region->pieces[index].blocks = ps_mask_count(mask);
-    for (struct column *column = LIST_FIRST(&region->columns); column;
-         column = LIST_NEXT(column, sibling)) {
-        set_blob(column, &column->entries[index], NULL);
-        column->entries[index].stored_ns = 0;
-    }
+    empty_piece(region, index);
 }
 
 static struct column *victim_for(unsigned device, const struct piece *piece)
@@ -465,6 +470,9 @@ void cache_store(const struct task *task, uint32_t column_number, uint32_t rows,
         struct column *column = column_of(region, task->program, column_number);
         struct entry *entry = &column->entries[index];
 
+        /* Damage to a file moves no LSN, and a kernel takes all columns to be of one length. */
+        if (rows != region->pieces[index].rows)
+            empty_piece(region, index);
         region->pieces[index].rows = rows;
         entry->stored_ns = host_now_ns();
         entry->zone = encoding->zone;

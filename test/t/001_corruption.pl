@@ -141,4 +141,13 @@ for (keys @damages)
 }
 is($node->safe_psql('postgres', 'SELECT blocks_cached > 0 FROM penstock.stats'), 't', 'some of them came from the cache');
 
+# Pages lose their rows on the disk, between the caching of one column and of another.
+stock($node, 'CREATE TABLE words AS SELECT n, md5(n::text) AS word FROM generate_series(1, 20000) n; VACUUM (FREEZE) words');
+$file = table_file($node, 'words');
+$node->restart;
+$node->safe_psql('postgres', 'SET penstock.cache = on; SELECT sum(n) FROM words');
+patch_file($file, $_, 12, pack('v', 24)) for 1 .. 100;
+my $search = "SELECT count(*) FROM words WHERE word LIKE '%a%'";
+is_as_stock($node, qr/^\d+\n/, 'columns of different lengths', "SET penstock.cache = on; $search; $search");
+
 done_testing();
