@@ -9,6 +9,7 @@
 
 #include "cli/chart.h"
 #include "cli/commands.h"
+#include "cli/output.h"
 #include "cli/prerequisites.h"
 #include "cli/rules.h"
 
@@ -52,7 +53,7 @@ static void save(const struct measurements *measurements, const char *name)
 
     if (!file)
         err(EXIT_USAGE, "cannot save to \"%s\"", name);
-    if (fprintf(file, "%s\n", json_object_to_json_string_ext(json, MACHINE_JSON_STYLE)) < 0 ||
+    if (fprintf(file, "%s\n", json_object_to_json_string_ext(json, OUTPUT_JSON_STYLE)) < 0 ||
         fclose(file) != 0 || rename(partial.text, name) != 0) {
         warn("cannot save to \"%s\"", name);
         unlink(partial.text);
@@ -85,7 +86,7 @@ static void print(const struct measurements *measurements, const struct findings
         json_object *json = measure_to_json(measurements);
 
         json_object_object_add(json, "findings", findings_to_json(findings));
-        machine_print_json(json);
+        output_json(json);
         return;
     }
     chart_print(measurements);
@@ -96,7 +97,7 @@ static void print(const struct measurements *measurements, const struct findings
 
 int command_bandwidth(int argc, char **argv)
 {
-    struct options options = machine_parse_options(argc, argv, help);
+    struct options options = options_parse(argc, argv, help);
 
     if (options.root && !options.load)
         errx(EXIT_USAGE, "a copy of a machine cannot be measured: --root needs --load");

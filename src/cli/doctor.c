@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "cli/output.h"
 #include "cli/prerequisites.h"
 #include "cli/rules.h"
 #include "engine/host.h"
@@ -77,20 +78,20 @@ static void print_json(const struct report *report)
         const struct route *route = &report->routes[i];
         json_object *object = json_object_new_object();
 
-        machine_put_text(object, "volume", report->volumes[i].name);
-        machine_put_text(object, "drives", route->drives.text);
-        machine_put_text(object, "gpu", route->gpu ? route->gpu->address : "");
-        machine_put_number(object, "numa_node", route->numa_node, 0);
+        output_put_text(object, "volume", report->volumes[i].name);
+        output_put_text(object, "drives", route->drives.text);
+        output_put_text(object, "gpu", route->gpu ? route->gpu->address : "");
+        output_put_number(object, "numa_node", route->numa_node, 0);
         json_object_object_add(object, "peer_to_peer",
                                json_object_new_boolean(route->peer_to_peer));
-        machine_put_text(object, "path", route->path.text);
-        machine_put_text(object, "reason", route->reason.text);
+        output_put_text(object, "path", route->path.text);
+        output_put_text(object, "reason", route->reason.text);
         json_object_array_add(routes, object);
     }
-    machine_put_number(json, "status", findings_status(&report->findings), 0);
+    output_put_number(json, "status", findings_status(&report->findings), 0);
     json_object_object_add(json, "findings", findings_to_json(&report->findings));
     json_object_object_add(json, "routes", routes);
-    machine_print_json(json);
+    output_json(json);
 }
 
 static void print_text(const struct report *report)
@@ -111,7 +112,7 @@ static void print_text(const struct report *report)
 
 int command_doctor(int argc, char **argv)
 {
-    struct options options = machine_parse_options(argc, argv, help);
+    struct options options = options_parse(argc, argv, help);
     bool measuring = !options.load && !options.no_measure && !options.root;
 
     if (options.compare && !measuring && !options.load)

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "cli/output.h"
 
 #define LABEL_COLUMNS 9
 #define TEXT_COLUMNS 88
@@ -73,10 +74,10 @@ json_object *findings_to_json(const struct findings *findings)
     for (unsigned i = 0; i < findings->count; i++) {
         json_object *object = json_object_new_object();
 
-        machine_put_text(object, "level", level_names[findings->at[i].level]);
-        machine_put_text(object, "check", findings->at[i].check);
-        machine_put_text(object, "text", findings->at[i].text.text);
-        machine_put_text(object, "remedy", findings->at[i].remedy.text);
+        output_put_text(object, "level", level_names[findings->at[i].level]);
+        output_put_text(object, "check", findings->at[i].check);
+        output_put_text(object, "text", findings->at[i].text.text);
+        output_put_text(object, "remedy", findings->at[i].remedy.text);
         json_object_array_add(array, object);
     }
     return array;

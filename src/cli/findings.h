@@ -2,7 +2,9 @@
 #ifndef PENSTOCK_CLI_FINDINGS_H
 #define PENSTOCK_CLI_FINDINGS_H
 
-#include "cli/machine.h"
+#include <json-c/json.h>
+
+#include "storage/phrase.h"
 
 #define EXIT_WARNING 1
 #define EXIT_MISSING 3

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <getopt.h>
 #include <inttypes.h>
-#include <json-c/json.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,6 +10,7 @@
 
 #include "cli/commands.h"
 #include "cli/map.h"
+#include "cli/output.h"
 #include "storage/extents.h"
 
 static const char usage[] =
@@ -89,8 +89,9 @@ static int print_json(struct storage_map *map)
     while ((result = storage_map_next(map, &run)) > 0)
         json_object_array_add(runs, run_json(&run));
     if (result == 0)
-        puts(json_object_to_json_string_ext(report, JSON_C_TO_STRING_PRETTY));
-    json_object_put(report);
+        output_json(report);
+    else
+        json_object_put(report);
     return result;
 }
 

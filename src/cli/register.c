@@ -9,6 +9,7 @@
 
 #include "cli/commands.h"
 #include "cli/map.h"
+#include "cli/output.h"
 #include "storage/p2p.h"
 
 static const char usage[] =
@@ -95,8 +96,7 @@ static void print_json(const struct storage_volume *volume, const struct penstoc
         json_object_object_add(drive, "errors", json_object_new_uint64(counters->errors));
         json_object_object_add(drive, "in_flight", json_object_new_uint64(counters->in_flight));
     }
-    puts(json_object_to_json_string_ext(report, JSON_C_TO_STRING_PRETTY));
-    json_object_put(report);
+    output_json(report);
 }
 
 static void print_counters(const struct storage_volume *volume,

@@ -3,6 +3,7 @@
 #define PENSTOCK_CLI_RULES_H
 
 #include "cli/findings.h"
+#include "storage/route.h"
 
 /* Packet headers leave 75 to 90% of a link's rate, so a link this busy is full. */
 #define RULES_FULL_LINK 0.7

@@ -3,6 +3,7 @@
 #define PENSTOCK_CLI_SWEEP_H
 
 #include "cli/findings.h"
+#include "cli/machine.h"
 #include "cli/source.h"
 
 #define SWEEP_ROUNDS 5

@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 #include "cli/machine.h"
+#include "cli/output.h"
 
 static const char help[] =
     "Usage: penstock topology [OPTION...]\n\n"
@@ -220,7 +221,7 @@ static void put_link(json_object *object, const char *key, struct pcie_link link
 
     if (value) {
         json_object_object_add(value, "gigatransfers", json_object_new_double(link.gigatransfers));
-        machine_put_number(value, "lanes", link.lanes, 1);
+        output_put_number(value, "lanes", link.lanes, 1);
     }
     json_object_object_add(object, key, value);
 }
@@ -229,27 +230,27 @@ static json_object *device_json(const struct view *view, const struct pcie_devic
 {
     json_object *object = json_object_new_object();
 
-    machine_put_text(object, "address", device->address);
-    machine_put_text(object, "kind", pcie_kind_name(device->kind));
-    machine_put_text(object, "model", device->model);
-    machine_put_text(object, "parent", device->parent ? device->parent->address : "");
-    machine_put_text(object, "root_complex", device->root);
-    machine_put_number(object, "socket", device->socket, 0);
-    machine_put_number(object, "numa_node", device->numa_node, 0);
+    output_put_text(object, "address", device->address);
+    output_put_text(object, "kind", pcie_kind_name(device->kind));
+    output_put_text(object, "model", device->model);
+    output_put_text(object, "parent", device->parent ? device->parent->address : "");
+    output_put_text(object, "root_complex", device->root);
+    output_put_number(object, "socket", device->socket, 0);
+    output_put_number(object, "numa_node", device->numa_node, 0);
     put_link(object, "link", device->link);
     put_link(object, "max_link", device->max_link);
-    machine_put_number(object, "shared_by", endpoints_below(view, device), 0);
+    output_put_number(object, "shared_by", endpoints_below(view, device), 0);
     json_object_object_add(object, "acs_redirects",
                            device->acs == PCIE_ACS_UNKNOWN
                                ? NULL
                                : json_object_new_boolean(device->acs == PCIE_ACS_REDIRECT));
-    machine_put_number(object, "payload_bytes", device->payload_bytes, 1);
-    machine_put_number(object, "read_request_bytes", device->read_request_bytes, 1);
-    machine_put_text(object, "iommu", device->iommu);
+    output_put_number(object, "payload_bytes", device->payload_bytes, 1);
+    output_put_number(object, "read_request_bytes", device->read_request_bytes, 1);
+    output_put_text(object, "iommu", device->iommu);
     if (device->kind == PCIE_GPU)
-        machine_put_number(object, "bar1_bytes", (int64_t)device->bar1_bytes, 1);
+        output_put_number(object, "bar1_bytes", (int64_t)device->bar1_bytes, 1);
     if (device->kind == PCIE_DRIVE)
-        machine_put_text(object, "disk", device->disk);
+        output_put_text(object, "disk", device->disk);
     return object;
 }
 
@@ -259,8 +260,8 @@ static json_object *volume_json(const struct pcie_volume *volume)
 
     for (unsigned i = 0; i < volume->drives.count; i++)
         json_object_array_add(drives, json_object_new_string(volume->drives.at[i]->address));
-    machine_put_text(object, "name", volume->name);
-    machine_put_text(object, "level", volume->level);
+    output_put_text(object, "name", volume->name);
+    output_put_text(object, "level", volume->level);
     json_object_object_add(object, "drives", drives);
     return object;
 }
@@ -276,15 +277,15 @@ static void print_json(const struct view *view)
     }
     for (unsigned i = 0; i < view->topology->volume_count; i++)
         json_object_array_add(volumes, volume_json(&view->topology->volumes[i]));
-    machine_put_number(json, "sockets", view->topology->socket_count, 1);
+    output_put_number(json, "sockets", view->topology->socket_count, 1);
     json_object_object_add(json, "devices", devices);
     json_object_object_add(json, "volumes", volumes);
-    machine_print_json(json);
+    output_json(json);
 }
 
 int command_topology(int argc, char **argv)
 {
-    struct options options = machine_parse_options(argc, argv, help);
+    struct options options = options_parse(argc, argv, help);
 
     if (options.json && options.dot)
         errx(EXIT_USAGE, "choose one of --json and --dot");

@@ -189,7 +189,7 @@ sub hold_reads_of
 	my ($self, $script) = @_;
 	$self->throttle_all(8 << 10);
 	$self->run("rm -f /run/result; ($script) &>/run/result & echo \$! >/run/reader");
-	return $self->wait_until(qq(penstock register --status --json $MOUNT | grep '"in_flight":[1-9]'));
+	return $self->wait_until(qq(penstock register --status --json $MOUNT | grep '"in_flight": [1-9]'));
 }
 
 # Lets that script finish, and returns its output.
