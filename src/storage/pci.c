@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <glob.h>
 #include <limits.h>
 #include <pci/pci.h>
 #include <stdarg.h>
@@ -12,9 +11,10 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "storage/pci_sysfs.h"
+
 #define DEVICES "sys/bus/pci/devices"
 #define LEGACY_CONFIG_BYTES 256
-#define MAX_STACKING 8
 
 struct address {
     unsigned domain, bus, slot, function;
@@ -38,8 +38,6 @@ static struct phrase spell_address(const struct address *address)
     return phrase_of("%04x:%02x:%02x.%x", address->domain, address->bus, address->slot,
                      address->function);
 }
-
-#define COPY(field, text) snprintf(field, sizeof(field), "%.*s", (int)sizeof(field) - 1, text)
 
 struct phrase pcie_attribute(const struct pcie_topology *topology, const char *format, ...)
 {
@@ -70,8 +68,7 @@ static struct phrase attribute_of(const struct pcie_topology *topology,
     return pcie_attribute(topology, DEVICES "/%s/%s", device->address, name);
 }
 
-/* Sorted paths that match `pattern` under the root, whose own name is not a pattern. */
-static glob_t list(const struct pcie_topology *topology, const char *pattern)
+glob_t pcie_list(const struct pcie_topology *topology, const char *pattern)
 {
     struct phrase path = {""};
     glob_t found = {0};
@@ -85,7 +82,7 @@ static glob_t list(const struct pcie_topology *topology, const char *pattern)
 
 static size_t count_matches(const struct pcie_topology *topology, const char *pattern)
 {
-    glob_t found = list(topology, pattern);
+    glob_t found = pcie_list(topology, pattern);
     size_t count = found.gl_pathc;
 
     globfree(&found);
@@ -111,8 +108,7 @@ const struct pcie_device *pcie_find(const struct pcie_topology *topology, const 
     return find(topology, address);
 }
 
-/* The innermost PCI device that a sysfs directory lies in. */
-static struct pcie_device *enclosing_device(const struct pcie_topology *topology, const char *path)
+struct pcie_device *pcie_enclosing_device(const struct pcie_topology *topology, const char *path)
 {
     char real[PATH_MAX];
     struct pcie_device *device = NULL;
@@ -137,7 +133,7 @@ static void read_root_bus(struct pcie_device *device, const char *path)
             COPY(device->root, phrase_of("%04x:%02x", domain, bus).text);
 }
 
-static int number_or_unknown(struct phrase text)
+int pcie_number_or_unknown(struct phrase text)
 {
     return text.text[0] ? (int)strtol(text.text, NULL, 10) : -1;
 }
@@ -146,15 +142,15 @@ static int socket_of_node(const struct pcie_topology *topology, int node)
 {
     struct phrase cpus = pcie_attribute(topology, "sys/devices/system/node/node%d/cpulist", node);
     /* Firmware gives no node where there is only one socket to be on. */
-    int cpu = topology->socket_count == 1 ? 0 : number_or_unknown(cpus);
+    int cpu = topology->socket_count == 1 ? 0 : pcie_number_or_unknown(cpus);
 
-    return number_or_unknown(
+    return pcie_number_or_unknown(
         pcie_attribute(topology, "sys/devices/system/cpu/cpu%d/topology/physical_package_id", cpu));
 }
 
 static unsigned count_sockets(const struct pcie_topology *topology)
 {
-    glob_t files = list(topology, "sys/devices/system/cpu/cpu*/topology/physical_package_id");
+    glob_t files = pcie_list(topology, "sys/devices/system/cpu/cpu*/topology/physical_package_id");
     int seen[PCIE_SET_CAPACITY];
     unsigned count = 0;
 
@@ -162,7 +158,7 @@ static unsigned count_sockets(const struct pcie_topology *topology)
         const char *name = files.gl_pathv[i] + strlen(topology->root.text);
         unsigned at = 0;
 
-        seen[count] = number_or_unknown(pcie_attribute(topology, "%s", name));
+        seen[count] = pcie_number_or_unknown(pcie_attribute(topology, "%s", name));
         while (seen[at] != seen[count])
             at++;
         count += at == count;
@@ -261,7 +257,7 @@ static void read_device(const struct pcie_topology *topology, struct pci_access 
     device->product = strtoul(attribute_of(topology, device, "device").text, NULL, 16);
     device->kind = kind_of_class(
         strtoul(attribute_of(topology, device, "class").text, NULL, 16) >> 8, device->vendor);
-    device->numa_node = number_or_unknown(attribute_of(topology, device, "numa_node"));
+    device->numa_node = pcie_number_or_unknown(attribute_of(topology, device, "numa_node"));
     device->socket = socket_of_node(topology, device->numa_node);
     device->link = read_link(topology, device, "current");
     device->max_link = read_link(topology, device, "max");
@@ -317,7 +313,7 @@ static void read_devices(struct pcie_topology *topology, const glob_t *paths)
     for (unsigned i = 0; i < topology->device_count; i++)
         COPY(topology->devices[i].address, basename(paths->gl_pathv[i]));
     for (unsigned i = 0; i < topology->device_count; i++) {
-        topology->devices[i].parent = enclosing_device(topology, paths->gl_pathv[i]);
+        topology->devices[i].parent = pcie_enclosing_device(topology, paths->gl_pathv[i]);
         read_root_bus(&topology->devices[i], paths->gl_pathv[i]);
         read_device(topology, library, &topology->devices[i]);
     }
@@ -327,105 +323,9 @@ static void read_devices(struct pcie_topology *topology, const glob_t *paths)
             classify_bridge(topology, &topology->devices[i]);
 }
 
-/* The whole disk of a block device's sysfs directory, which may be a partition's. */
-static struct phrase disk_name(const char *path)
-{
-    char real[PATH_MAX];
-
-    if (!realpath(path, real))
-        return phrase_of("%s", basename(path));
-    if (access(phrase_of("%s/partition", real).text, F_OK) == 0)
-        *strrchr(real, '/') = '\0';
-    return phrase_of("%s", basename(real));
-}
-
-/* A multipath namespace is on no bus; its hidden first path, nvme0c1n1 for nvme0n1, is. */
-static struct pcie_device *controller_of(const struct pcie_topology *topology, const char *disk)
-{
-    unsigned subsystem, namespace;
-    struct pcie_device *device =
-        enclosing_device(topology, phrase_of("%s/sys/block/%s", topology->root.text, disk).text);
-
-    if (device || sscanf(disk, "nvme%un%u", &subsystem, &namespace) != 2)
-        return device;
-
-    glob_t paths = list(topology, phrase_of("sys/block/nvme%uc*n%u", subsystem, namespace).text);
-    if (paths.gl_pathc > 0)
-        device = enclosing_device(topology, paths.gl_pathv[0]);
-    globfree(&paths);
-    return device;
-}
-
-static void describe_drive(const struct pcie_topology *topology, struct pcie_device *drive,
-                           const char *disk)
-{
-    struct phrase model = pcie_attribute(topology, "sys/block/%s/device/model", disk);
-
-    drive->kind = PCIE_DRIVE;
-    if (drive->disk[0])
-        return;
-    COPY(drive->disk, disk);
-    COPY(drive->serial, pcie_attribute(topology, "sys/block/%s/device/serial", disk).text);
-    COPY(drive->firmware, pcie_attribute(topology, "sys/block/%s/device/firmware_rev", disk).text);
-    if (model.text[0])
-        COPY(drive->model, model.text);
-}
-
-/* Adds the drives beneath `disk`. False if one of them is not on PCI. */
-static bool collect_drives(const struct pcie_topology *topology, const char *disk, unsigned depth,
-                           struct pcie_set *drives)
-{
-    struct pcie_device *drive = controller_of(topology, disk);
-
-    if (drive) {
-        describe_drive(topology, drive, disk);
-        return pcie_set_add(drives, drive);
-    }
-
-    glob_t members = list(topology, phrase_of("sys/block/%s/slaves/*", disk).text);
-    bool complete = members.gl_pathc > 0 && depth < MAX_STACKING;
-    for (size_t i = 0; complete && i < members.gl_pathc; i++)
-        complete = collect_drives(topology, disk_name(members.gl_pathv[i]).text, depth + 1, drives);
-    globfree(&members);
-    return complete;
-}
-
-static struct pcie_volume *find_volume(const struct pcie_topology *topology, const char *name)
-{
-    for (unsigned i = 0; i < topology->volume_count; i++)
-        if (strcmp(topology->volumes[i].name, name) == 0)
-            return &topology->volumes[i];
-    return NULL;
-}
-
-static void read_volumes(struct pcie_topology *topology, const glob_t *disks)
-{
-    for (size_t i = 0; i < disks->gl_pathc; i++) {
-        const char *disk = basename(disks->gl_pathv[i]);
-        struct pcie_volume volume = {0};
-
-        if (number_or_unknown(pcie_attribute(topology, "sys/block/%s/hidden", disk)) == 1 ||
-            !collect_drives(topology, disk, 0, &volume.drives))
-            continue;
-        COPY(volume.name, disk);
-        COPY(volume.level, pcie_attribute(topology, "sys/block/%s/md/level", disk).text);
-        volume.stacked = !controller_of(topology, disk);
-        topology->volumes[topology->volume_count++] = volume;
-    }
-
-    glob_t members = list(topology, "sys/block/*/slaves/*");
-    for (size_t i = 0; i < members.gl_pathc; i++) {
-        struct pcie_volume *member = find_volume(topology, disk_name(members.gl_pathv[i]).text);
-
-        if (member)
-            member->member = true;
-    }
-    globfree(&members);
-}
-
 static bool read_topology(struct pcie_topology *topology)
 {
-    glob_t devices = list(topology, DEVICES "/*"), disks = list(topology, "sys/block/*");
+    glob_t devices = pcie_list(topology, DEVICES "/*"), disks = pcie_list(topology, "sys/block/*");
 
     topology->socket_count = count_sockets(topology);
     topology->device_capacity = devices.gl_pathc + PCIE_SET_CAPACITY;
@@ -435,7 +335,7 @@ static bool read_topology(struct pcie_topology *topology)
     bool allocated = topology->devices && topology->volumes;
     if (allocated) {
         read_devices(topology, &devices);
-        read_volumes(topology, &disks);
+        pcie_read_volumes(topology, &disks);
     }
     globfree(&devices);
     globfree(&disks);
@@ -487,21 +387,9 @@ const struct pcie_device *pcie_add_gpu(struct pcie_topology *topology, const cha
     return gpu;
 }
 
-struct pcie_volume pcie_volume_of(const struct pcie_topology *topology, dev_t device)
-{
-    struct phrase name = disk_name(
-        phrase_of("%s/sys/dev/block/%u:%u", topology->root.text, major(device), minor(device))
-            .text);
-    const struct pcie_volume *known = find_volume(topology, name.text);
-    struct pcie_volume other = {0};
-
-    COPY(other.name, name.text);
-    return known ? *known : other;
-}
-
 const struct pcie_device *pcie_owner_of(const struct pcie_topology *topology, dev_t device)
 {
-    return enclosing_device(
+    return pcie_enclosing_device(
         topology,
         phrase_of("%s/sys/dev/char/%u:%u", topology->root.text, major(device), minor(device)).text);
 }

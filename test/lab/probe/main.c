@@ -42,7 +42,7 @@ struct session open_session(size_t bytes)
     return session;
 }
 
-void write_pattern(uint8_t *to, uint64_t seed, uint64_t offset, size_t bytes)
+static void write_pattern(uint8_t *to, uint64_t seed, uint64_t offset, size_t bytes)
 {
     for (size_t i = 0; i < bytes; i += 8)
         *(uint64_t *)(to + i) = seed << 48 | (offset + i);

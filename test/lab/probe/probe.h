@@ -25,7 +25,6 @@ long must(long result, const char *what);
 uint64_t parse_size(const char *text);
 uint64_t next_random(uint64_t *state);
 struct session open_session(size_t bytes);
-void write_pattern(uint8_t *to, uint64_t seed, uint64_t offset, size_t bytes);
 bool has_pattern(const uint8_t *at, uint64_t seed, uint64_t offset, size_t bytes);
 bool is_poison(const uint8_t *at, size_t bytes);
 
