@@ -7,7 +7,7 @@ use warnings;
 
 use IO::Select;
 use JSON::PP;
-use List::Util qw(sum0);
+use List::Util qw(min sum0);
 use Test::More;
 use Time::HiRes qw(sleep time);
 
@@ -24,7 +24,7 @@ my @READING = qw(penstock.mode=force penstock.device=auto enable_indexscan=off e
   parallel_setup_cost=0 parallel_tuple_cost=0 min_parallel_table_scan_size=0);
 my @WRITING = qw(penstock.mode=off penstock.device=auto);
 
-my (%done, @failures, $pace);
+my (%done, @failures, $pace, $longest_pause);
 
 sub actors
 {
@@ -54,7 +54,7 @@ sub end_step
 	my $is_reader = $actor->{name} =~ /^reader/;
 
 	$actor->{has_failed} = !$actor->{session}{has_ended} && $output =~ /ERROR:/;
-	$actor->{due} = time + ($step->{pause} // 0) * $pace;
+	$actor->{due} = time + min(($step->{pause} // 0) * $pace, $longest_pause);
 	if (ref $answer ? $output =~ $answer : $output eq $answer && !$actor->{session}{has_ended})
 	{
 		$done{ $step->{kind} }++;
@@ -168,7 +168,7 @@ sub run
 	my $engine = Soak::Engine->new($control, @options{qw(seconds pace)});
 	my $stats = sub { decode_json($control->ask('SELECT to_json(s) FROM penstock.stats s')) };
 
-	$pace = $options{pace};
+	($pace, $longest_pause) = ($options{pace}, $options{seconds} / 4);
 	local $SIG{PIPE} = 'IGNORE';
 	note(join(', ', map { "$_ $options{$_}" } sort keys %options));
 	$control->ask($_) for 'CREATE EXTENSION IF NOT EXISTS pg_penstock', $work->schema;

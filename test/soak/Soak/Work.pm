@@ -168,7 +168,12 @@ sub vacuumer
 	return $self->repeater('vacuum', 1, 'VACUUM (INDEX_CLEANUP on) accounts', 'VACUUM (FREEZE) accounts', 'VACUUM archive');
 }
 
-sub checkpointer { return $_[0]->repeater('checkpoint', 2, 'CHECKPOINT') }
+# The long gaps let a page be changed and vacuumed while its file still has the old version.
+sub checkpointer
+{
+	my $draw = $_[0]->dice('checkpoint');
+	return sub { { kind => 'checkpoint', sql => ['CHECKPOINT'], pause => pick($draw, 0.2, 1, 2, 15) } };
+}
 
 # Readers with odd numbers are never terminated, so that their memory can be watched.
 sub canceller
