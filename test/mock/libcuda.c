@@ -7,6 +7,7 @@
 #include "../emulator/device.h"
 #include "fault.h"
 
+#define NO_DEVICE 100
 #define NOT_SUPPORTED 801
 
 /* As in protocol/result.h. */
@@ -23,7 +24,6 @@ struct page_result {
         return fault(#name); \
     }
 
-DOES_NOTHING(cuInit)
 DOES_NOTHING(cuDeviceGetAttribute)
 DOES_NOTHING(cuCtxDestroy_v2)
 DOES_NOTHING(cuModuleLoadData)
@@ -31,6 +31,13 @@ DOES_NOTHING(cuMemGetInfo_v2)
 DOES_NOTHING(cuMemHostRegister_v2)
 DOES_NOTHING(cuMemHostUnregister)
 DOES_NOTHING(cuStreamDestroy_v2)
+
+int cuInit(void)
+{
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+
+    return visible && !visible[0] ? NO_DEVICE : fault("cuInit");
+}
 
 int cuGetErrorString(int error, const char **text)
 {

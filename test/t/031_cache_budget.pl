@@ -24,7 +24,12 @@ sub load_noise
 }
 
 sub cached { return share_of('Cached', $node, "SELECT max(noise) FROM $_[0]") }
-sub resident_bytes { return stock($node, 'SELECT coalesce(sum(bytes), 0) FROM penstock.cache') }
+
+# On the fullest device, since each has the whole budget.
+sub resident_bytes
+{
+	return stock($node, 'SELECT coalesce(max(s), 0) FROM (SELECT sum(bytes) AS s FROM penstock.cache GROUP BY device) d');
+}
 
 load_noise('hot', 40000);
 load_noise('warm', 270000);

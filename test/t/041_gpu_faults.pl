@@ -7,6 +7,8 @@ use Penstock;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
+delete $ENV{CUDA_VISIBLE_DEVICES};
+
 my $node = start_node('main', conf => "penstock.device = auto\npenstock.engine_timeout = 1s");
 preload_mock($node, 'libcuda') or plan(skip_all => 'the mocks need a C compiler');
 load_accounts($node, 20000);
