@@ -6,7 +6,7 @@ use Penstock;
 use Test::More;
 
 my $node = start_node('collations');
-my $has_icu = $node->safe_psql('postgres', "SELECT count(*) > 0 FROM pg_collation WHERE collprovider = 'i'") eq 't';
+my $has_icu = $node->safe_psql('postgres', "SELECT count(*) > 0 FROM pg_collation WHERE collname = 'und-x-icu'") eq 't';
 
 sub run
 {
