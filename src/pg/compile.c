@@ -289,8 +289,8 @@ static void compile_node(Compiler *compiler, Expr *node, int dst, enum ps_class 
 
 void compile_as(Compiler *compiler, Expr *expression, int dst, enum ps_class wanted)
 {
-    check_stack_depth();
-    if (!builder_fits(compiler->builder))
+    /* Not an error: PostgreSQL's own frames may be small enough for this expression. */
+    if (stack_is_too_deep() || !builder_fits(compiler->builder))
         refuse(compiler, "the expression is too long");
     if (compiler->refusal)
         return;
