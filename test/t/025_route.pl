@@ -13,7 +13,7 @@ my $query = 'SELECT count(*), sum(id) FROM accounts WHERE id % 7 = 0';
 
 sub sql { return $node->safe_psql('postgres', shift); }
 
-sub error_of { return ($node->psql('postgres', shift))[2]; }
+sub stderr_of { return ($node->psql('postgres', shift))[2]; }
 
 sub restart_with
 {
@@ -53,9 +53,9 @@ like($reason, $on_gpu ? qr/^GPU \Q$gpu/ : qr/penstock.device is cpu/, 'and gives
 is(sql("SET penstock.read_path = direct; SELECT read_path $route"), 'staged', 'it follows the read path');
 is(sql("SELECT string_agg(relation::text, ' ') FROM penstock.route('parts')"), 'part0 part1',
 	'each partition has a route');
-like(error_of("SELECT penstock.route('rich')"), qr/"rich" is not a table/, 'a view has none');
-like(error_of('SELECT penstock.route(1)'), qr/OID 1 does not exist/, 'nor has a missing table');
-like(error_of("SET ROLE plain; SELECT $route"), qr/permission denied/, 'routes are not public');
+like(stderr_of("SELECT penstock.route('rich')"), qr/"rich" is not a table/, 'a view has none');
+like(stderr_of('SELECT penstock.route(1)'), qr/OID 1 does not exist/, 'nor has a missing table');
+like(stderr_of("SET ROLE plain; SELECT $route"), qr/permission denied/, 'routes are not public');
 is(sql("SET ROLE watcher; SELECT count(*) $route"), 1, 'pg_monitor sees them');
 
 for my $explained ($query, 'SELECT id FROM accounts WHERE id = 1')
@@ -78,7 +78,7 @@ serves_on('gpu', 'without measurements') if $on_gpu;
 restart_with(gpus => 'all, banana');
 like($_, qr/penstock.gpus: "banana" is not the PCI address of a GPU/, 'a bad list is explained')
   for sql("SELECT problem FROM penstock.devices WHERE device = 'gpu'"), slurp_file($node->logfile),
-  error_of("SET penstock.device = gpu; $query");
+  stderr_of("SET penstock.device = gpu; $query");
 serves_on('cpu', 'with a bad list');
 
 # The outcome depends on the machine, but a scan must do what its route says.
@@ -88,7 +88,7 @@ serves_on($device =~ s/\d+$//r, 'within a socket');
 if ($on_gpu && $device eq 'cpu')
 {
 	like($reason, qr/crossing sockets is forbidden/, 'the route blames the policy');
-	like(error_of($query), qr/cannot be used: penstock.same_socket is on/, 'a named GPU is refused');
+	like(stderr_of($query), qr/cannot be used: penstock.same_socket is on/, 'a named GPU is refused');
 }
 
 SKIP:

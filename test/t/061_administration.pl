@@ -14,7 +14,7 @@ my $HINT = qr/HINT:  Add shared_preload_libraries = 'pg_penstock' to postgresql.
 my $node = start_node('old');
 my $dump = $node->basedir . '/dump';
 
-sub error_of { return ($node->psql('postgres', $_[0]))[2] }
+sub stderr_of { return ($node->psql('postgres', $_[0]))[2] }
 
 sub preload
 {
@@ -45,7 +45,7 @@ cmp_ok(scan_node($node, $QUERY)->{'Rows Removed by Device Filter'}, '>', 0, 'and
 
 preload('');
 is($node->safe_psql('postgres', $QUERY), $answer, 'without the library, the data is as it was');
-like(error_of("$_; CREATE EXTENSION pg_penstock"), $HINT, "after $_, CREATE EXTENSION gives the line to add")
+like(stderr_of("$_; CREATE EXTENSION pg_penstock"), $HINT, "after $_, CREATE EXTENSION gives the line to add")
   for 'SELECT', "LOAD 'pg_penstock'";
 $node->safe_psql('postgres', 'DROP TABLE accounts CASCADE; DROP SCHEMA penstock');
 $node->command_fails_like([ qw(pg_restore -d postgres), $dump ], $HINT, 'so does a restore');
@@ -57,7 +57,7 @@ for my $call ('engine', 'devices', 'stats', 'cache', 'functions', "why('SELECT')
 	map { "$_('accounts')" } qw(block_map route prewarm evict))
 {
 	like(
-		error_of("BEGIN; UPDATE pg_extension SET extversion = '0.0'; SELECT * FROM penstock.$call"),
+		stderr_of("BEGIN; UPDATE pg_extension SET extversion = '0.0'; SELECT * FROM penstock.$call"),
 		qr/SQL objects are version 0\.0, but the loaded library is \d.*ALTER EXTENSION pg_penstock UPDATE/s,
 		"penstock.$call refuses another version's declaration");
 }
