@@ -25,7 +25,7 @@ extern "C" {
 #define PLACE PLACE_AT(__LINE__)
 #define OWN_LANE (threadIdx.x % WARP_THREADS)
 
-/* A barrier for memory too: the compiler must assume that other fibers have changed it. */
+/* Here all of these order memory. On a GPU only the first two do. */
 #define __syncthreads() meet_block(PLACE)
 #define __syncwarp() (void)meet_warp(PLACE, UINT32_MAX, 0)
 #define __shfl_sync(mask, value, lane) shuffle(PLACE, mask, value, (lane) % WARP_THREADS)
@@ -34,8 +34,11 @@ extern "C" {
 #define __ballot_sync(mask, predicate) ballot(PLACE, mask, predicate)
 #define __any_sync(mask, predicate) (ballot(PLACE, mask, predicate) != 0)
 
+/* After a change of fibers the CPU mispredicts every return, so calls are costly here. */
+#define INLINED static inline __attribute__((always_inline))
+
 /* A thread whose source is outside the warp keeps its own value. */
-template <typename T> static T shuffle(const char *place, uint32_t mask, T value, unsigned source)
+template <typename T> INLINED T shuffle(const char *place, uint32_t mask, T value, unsigned source)
 {
     static_assert(T(-1) == UINT32_MAX, "only uint32_t is shuffled");
     const uint32_t *values = meet_warp(place, mask, value);
@@ -43,7 +46,7 @@ template <typename T> static T shuffle(const char *place, uint32_t mask, T value
     return source < WARP_THREADS ? values[source] : value;
 }
 
-static uint32_t ballot(const char *place, uint32_t mask, bool predicate)
+INLINED uint32_t ballot(const char *place, uint32_t mask, bool predicate)
 {
     const uint32_t *votes = meet_warp(place, mask, predicate);
     uint32_t lanes = 0;

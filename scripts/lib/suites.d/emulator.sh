@@ -52,8 +52,9 @@ suite_emulator() {
         is_one_of "$suite" "${EMULATED_SUITES[@]}" ||
             die "PENSTOCK_EMULATE has \"$suite\": choose from ${EMULATED_SUITES[*]}"
     done
+    unset CUDA_VISIBLE_DEVICES
     stage_emulator
-    trap '(($? == 0)) || show_emulator_complaints; stop_cluster' EXIT
+    trap '(($? == 0)) || show_emulator_complaints; stop_cluster; abort_clusters "$PWD"' EXIT
     for suite in "${names[@]}"; do
         emulate "$suite"
     done
