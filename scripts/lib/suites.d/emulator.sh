@@ -8,6 +8,9 @@ TEST_PACKAGES+=(g++)
 
 EMULATED_SUITES=(regress isolation differential tap)
 
+# The slowest regress tests under emulation.
+LEFT_OUT_BY_DEFAULT='executor|faults|joins|parameters|shortcuts'
+
 # Stages a server whose engine has the emulator for its driver.
 stage_emulator() {
     use_version "${versions[0]}"
@@ -37,14 +40,12 @@ show_emulator_complaints() {
 emulate() (
     make_server_dir "$PWD/$1"
     cd "$1" || return
-    # That one measures a real card.
-    [[ $1 != tap || $only != '*' ]] || only='!(*_gpu_bandwidth)'
     "suite_$1"
     [[ $1 != regress && $1 != isolation ]] || check_gpu_did_the_work
 )
 
 suite_emulator() {
-    local suite names
+    local suite names left_out='*_gpu_bandwidth' # it measures a real card
     # shellcheck disable=SC2034 # the other suites read these
     local device=gpu accept=''
     IFS=', ' read -ra names <<<"${PENSTOCK_EMULATE:-regress isolation}"
@@ -52,11 +53,16 @@ suite_emulator() {
         is_one_of "$suite" "${EMULATED_SUITES[@]}" ||
             die "PENSTOCK_EMULATE has \"$suite\": choose from ${EMULATED_SUITES[*]}"
     done
+    [[ -n ${PENSTOCK_EMULATE-} ]] || left_out+="|$LEFT_OUT_BY_DEFAULT"
     unset CUDA_VISIBLE_DEVICES
     stage_emulator
     trap '(($? == 0)) || show_emulator_complaints; stop_cluster; abort_clusters "$PWD"' EXIT
     for suite in "${names[@]}"; do
-        emulate "$suite"
+        if [[ $only == '*' && $suite != differential ]]; then
+            only="!($left_out)" emulate "$suite"
+        else
+            emulate "$suite"
+        fi
     done
     [[ -z ${PENSTOCK_EMULATE-} ]] || return 0
     prepare_differential
