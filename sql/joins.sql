@@ -38,9 +38,11 @@ SELECT * FROM pg_temp.each_join(
     's.item = i.item AND s.paid + i.price > 9', 's.item = i.item AND i.serial < 0');
 
 -- Chains, and inner columns in later keys, filters, groups and aggregates.
-SELECT * FROM pg_temp.staged(
+-- Which blocks are read again depends on the order of a row's matches, which a GPU leaves to chance.
+SELECT rows, stages, rechecked, query FROM pg_temp.staged(
     'SELECT town, i.code, sum(paid * price), max(weight) FROM sales s JOIN items i USING (item)
-     JOIN shops h ON h.shop = s.shop GROUP BY 1, 2',
+     JOIN shops h ON h.shop = s.shop GROUP BY 1, 2');
+SELECT * FROM pg_temp.staged(
     'SELECT town, count(*), count(serial) FROM sales s LEFT JOIN items i ON i.item = s.item AND serial > id % 150
      LEFT JOIN shops h ON h.shop = i.shop AND h.shop <> s.shop GROUP BY 1',
     'SELECT id, serial FROM sales s LEFT JOIN items i USING (item) WHERE coalesce(serial, 0) < 5',

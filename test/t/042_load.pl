@@ -42,10 +42,11 @@ my $patterns = join(' OR ', map { "body LIKE '%a_a_a_a_a_a_a_a_b$_%'" } 1 .. 100
 send_query($first, "SET penstock.chunk_size = '8kB'; SELECT count(*) FROM essays WHERE $patterns");
 $node->poll_query_until('postgres', 'SELECT blocks_done > 0 FROM penstock.progress') or die 'no progress';
 ok(offloads($rows), 'a short query runs beside a long one');
+my $long_one = cancel($first, "relid = 'essays'::regclass");
 SKIP:
 {
 	skip('a GPU may have finished the long one', 1) if ($ENV{PENSTOCK_DEVICE} // '') eq 'gpu';
-	like(cancel($first, "relid = 'essays'::regclass"), qr/user request/, 'and ends first');
+	like($long_one, qr/user request/, 'and ends first');
 }
 $first->query_safe('RESET penstock.chunk_size');
 

@@ -9,7 +9,7 @@ TEST_PACKAGES+=(g++)
 EMULATED_SUITES=(regress isolation differential tap)
 
 # The slowest regress tests under emulation.
-LEFT_OUT_BY_DEFAULT='executor|faults|joins|parameters|shortcuts'
+LEFT_OUT_BY_DEFAULT='executor|faults|parameters|shortcuts'
 
 # Stages a server whose engine has the emulator for its driver.
 stage_emulator() {
