@@ -9,14 +9,20 @@
 
 #define EVERY_BYTE 0x0101010101010101u
 
-/* The index of the first byte that differs, or at least `length` if none does. */
+/*
+ * The index of the first byte that differs, or at least `length` if none does. The last word of a
+ * long string overlaps the one before: in a table, another thread may be writing what follows.
+ */
 PS_FN int32_t first_difference(const uint8_t *a, const uint8_t *b, int32_t length)
 {
+    int32_t last = length > 8 ? length - 8 : 0;
+
     for (int32_t i = 0; i < length; i += 8) {
-        uint64_t difference = load64(a + i) ^ load64(b + i);
+        int32_t at = i < last ? i : last;
+        uint64_t difference = load64(a + at) ^ load64(b + at);
 
         if (difference)
-            return i + PS_LOWEST_BIT(difference) / 8;
+            return at + PS_LOWEST_BIT(difference) / 8;
     }
     return length;
 }
