@@ -19,7 +19,7 @@ use_sanitized_build() {
 prepare_sanitizer() {
     # shellcheck disable=SC2034 # the suites use it
     time_limit[-1]=${PENSTOCK_TEST_TIMEOUT:-3600}
-    export PENSTOCK_SANITIZER=$1 UBSAN_OPTIONS=print_stacktrace=1
+    export PENSTOCK_SANITIZER=$1 PG_TEST_TIMEOUT_DEFAULT=900 UBSAN_OPTIONS=print_stacktrace=1
     [[ $1 == address ]] || return 0
     # The server is not instrumented, so it needs the library before it loads the extension. It frees
     # nothing at exit, and measures its stack by the addresses of variables.
