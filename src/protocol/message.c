@@ -16,6 +16,7 @@ static const char *check_pieces(const struct ps_request *request)
     uint64_t end = (uint64_t)request->first_block + request->page_count;
 
     if (key->piece_blocks == 0 || key->piece_blocks > PS_CHUNK_PAGES || request->page_count == 0 ||
+        end > UINT32_MAX ||
         request->first_block / PS_REGION_BLOCKS != (end - 1) / PS_REGION_BLOCKS ||
         (end - 1) / key->piece_blocks - request->first_block / key->piece_blocks >=
             (request->type == PS_REQUEST_LOOKUP ? PS_LOOKUP_PIECES : 1))

@@ -58,6 +58,19 @@ static void requests_are_checked(void **state)
     assert_string_equal(ps_request_validate(&request), "slot out of range");
 }
 
+static void block_numbers_do_not_wrap(void **state)
+{
+    struct ps_request request = {.type = PS_REQUEST_LOOKUP,
+                                 .first_block = UINT32_MAX - 1,
+                                 .page_count = 1,
+                                 .cache.piece_blocks = 1};
+
+    (void)state;
+    assert_null(ps_request_validate(&request));
+    request.page_count = 3;
+    assert_string_equal(ps_request_validate(&request), "bad pieces");
+}
+
 /* With no keys, a table of groups starts with one record. */
 static void a_table_of_groups_has_room_for_one(void **state)
 {
@@ -100,6 +113,7 @@ int main(void)
         cmocka_unit_test(program_layout_is_checked),
         cmocka_unit_test(an_integer_never_becomes_an_address),
         cmocka_unit_test(requests_are_checked),
+        cmocka_unit_test(block_numbers_do_not_wrap),
         cmocka_unit_test(a_table_of_groups_has_room_for_one),
         cmocka_unit_test(messages_carry_descriptors_and_keep_their_size),
     };
