@@ -26,6 +26,8 @@ static struct {
     int epoll;
     int listener;
     int supervisor;
+    LIST_HEAD(, client)
+    clients; /* else only the kernel points to them, and at exit they look lost */
 } server = {.supervisor = STDIN_FILENO};
 
 static void watch(int fd, void *owner)
@@ -121,6 +123,7 @@ static void accept_client(void)
     STAILQ_INIT(&client->waiting_lookups);
     STAILQ_INIT(&client->waiting);
     server.greeting.connections++;
+    LIST_INSERT_HEAD(&server.clients, client, connected);
     watch(socket, client);
 }
 
@@ -140,6 +143,7 @@ static void drop_client(struct client *client)
     shutdown(client->socket, SHUT_RDWR);
     end_scan(client);
     server.greeting.connections--;
+    LIST_REMOVE(client, connected);
     client_release(client);
 }
 

@@ -22,6 +22,7 @@ struct client {
     /* The server thread's: what the next request refers to. */
     struct program *program;
     struct storage_file *file;
+    LIST_ENTRY(client) connected;
 
     pthread_mutex_t tables_lock;
     struct engine_table *tables[PS_MAX_TABLES];

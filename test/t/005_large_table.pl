@@ -32,7 +32,11 @@ my $small = engine_memory_after('small');
 my $buffers = $node->safe_psql('postgres', 'SELECT threads * 12 * 2 ^ 20 FROM penstock.engine');
 my $growth = engine_memory_after('large') - $small;
 note("the engine's memory grew by $growth bytes from $small");
-cmp_ok($growth, '<=', $buffers, 'ten times the table needs no more than the fixed buffers');
+SKIP:
+{
+	skip("TSan's own memory counts too", 1) if ($ENV{PENSTOCK_SANITIZER} // '') eq 'thread';
+	cmp_ok($growth, '<=', $buffers, 'ten times the table needs no more than the fixed buffers');
+}
 
 my $query = 'SELECT ctid, id FROM large WHERE id % 32672 IN (0, 1) OR id IN (131072, 131073, 140000)';
 is($node->safe_psql('postgres', $query), stock($node, $query), 'rows on either side of each boundary');
