@@ -26,8 +26,8 @@ static struct {
     int epoll;
     int listener;
     int supervisor;
-    LIST_HEAD(, client)
-    clients; /* else only the kernel points to them, and at exit they look lost */
+    /* Else only the kernel points to them, and at exit they look lost. */
+    LIST_HEAD(, client) clients;
 } server = {.supervisor = STDIN_FILENO};
 
 static void watch(int fd, void *owner)
