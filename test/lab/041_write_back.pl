@@ -10,6 +10,7 @@ use Lab::Postgres;
 
 my $lab = Lab->boot(kernel => $ENV{LAB_KERNEL});
 $lab->make_volume;
+$lab->run('echo 0 >/proc/sys/vm/dirty_writeback_centisecs');    # or a slow guest writes it back by itself
 my $server = Lab::Postgres->start($lab, conf => "penstock.read_path = p2p\npenstock.chunk_size = 64kB\nbgwriter_lru_maxpages = 0");
 
 $server->sql("UPDATE sales SET quantity = -1 WHERE ctid = '(2000,1)'");
