@@ -224,7 +224,7 @@ static void accumulate_few(const struct batch *restrict batch, const uint32_t *g
 }
 
 FOR_EACH_CPU_LEVEL
-void cpu_group_lanes(struct batch *restrict batch, const uint8_t *outcomes)
+void cpu_group_lanes(const struct batch *restrict batch, const uint8_t *outcomes)
 {
     uint32_t groups[PS_LANES];
     uint32_t last_group = 0;

@@ -305,7 +305,7 @@ PS_FN void accumulate(const struct batch *batch, const uint32_t *groups)
     }
 }
 
-PS_FN void group_lanes(struct batch *batch, const uint8_t *outcomes)
+PS_FN void group_lanes(const struct batch *batch, const uint8_t *outcomes)
 {
     uint32_t groups[PS_LANES];
 
