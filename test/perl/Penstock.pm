@@ -11,7 +11,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 use Time::HiRes 'sleep';
 
-our @EXPORT = qw(start_node load_accounts scan_node stock engine_pid wait_for_engine
+our @EXPORT = qw(start_node load_accounts scan_node file_blocks stock engine_pid wait_for_engine
   table_file patch_file send_query wait_until_scan_blocks eventually is_gone engine_value
   reconfigure error_of);
 
@@ -67,6 +67,13 @@ sub scan_node
 
 	$plan = $plan->{Plans}[0] while $plan && !$plan->{'Custom Plan Provider'};
 	return $plan // die "not offloaded: $query";
+}
+
+# Which path reads a file depends on what Linux has kept in its page cache.
+sub file_blocks
+{
+	my ($scan) = @_;
+	return $scan->{'Blocks Page Cache'} + $scan->{'Blocks Direct'};
 }
 
 sub stock

@@ -41,7 +41,7 @@ is($rows, stock($node, 'SELECT id FROM accounts WHERE id % 1000 = 0'), 'a runnin
 
 wait_for_engine($node, 'restarts = 1');
 is($session->query_safe($query), $answer, 'the same session uses the next engine');
-ok(scan_node($node, $query)->{'Blocks Page Cache'} > 0, 'which offloads');
+ok(file_blocks(scan_node($node, $query)) > 0, 'which offloads');
 
 $pid = engine_pid($node);
 $session->query_safe('RESET penstock.device');

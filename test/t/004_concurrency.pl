@@ -37,13 +37,13 @@ for my $name (sort keys %scripts)
 }
 $node->command_ok([ 'pgbench', '--no-vacuum', '--client=8', '--transactions=300', @files, 'postgres' ],
 	'every scan sees a consistent total');
-is($node->safe_psql('postgres', 'SELECT blocks_page_cache > 0, blocks_shared_buffers > 0 FROM penstock.stats'),
+is($node->safe_psql('postgres', 'SELECT blocks_page_cache + blocks_direct > 0, blocks_shared_buffers > 0 FROM penstock.stats'),
 	't|t', 'from both files and buffers');
 
 my $query = 'SELECT count(*), sum(id * balance::bigint) FROM accounts WHERE balance <> 100';
 stock($node, 'VACUUM accounts');
 $node->wait_for_catchup($standby);
 is($standby->safe_psql('postgres', $query), stock($node, $query), 'the standby agrees');
-ok(scan_node($standby, $query)->{'Blocks Page Cache'} > 0, 'and reads its own files');
+ok(file_blocks(scan_node($standby, $query)) > 0, 'and reads its own files');
 
 done_testing();

@@ -55,7 +55,7 @@ for my $path (qw(auto direct page_cache))
 	my $setting = "SET penstock.read_path = $path";
 	is($node->safe_psql('postgres', "$setting; $query"), stock($node, $query), "$path gives the right rows");
 	my $scan = scan_node($node, $query, $setting);
-	cmp_ok($scan->{'Blocks Direct'} + $scan->{'Blocks Page Cache'}, '>', 0, "$path reads the file");
+	cmp_ok(file_blocks($scan), '>', 0, "$path reads the file");
 }
 is(engine_pid($node), $pid, 'the engine has not restarted');
 

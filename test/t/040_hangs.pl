@@ -32,7 +32,7 @@ is($joiner->query_safe(''), stock($node, $join), 'and so does a join');
 ok(is_gone($pid), 'the engine is killed');
 like(slurp_file($node->logfile), qr/hangs, and is being killed: its thread \d+ is stopped/, 'the log says why');
 wait_for_engine($node, "pid <> $pid");
-cmp_ok(scan_node($node, $rows)->{'Blocks Page Cache'}, '>', 0, 'the next engine offloads');
+cmp_ok(file_blocks(scan_node($node, $rows)), '>', 0, 'the next engine offloads');
 $_->quit for @sessions;
 
 sub replaces_engine

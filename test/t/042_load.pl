@@ -34,7 +34,7 @@ sub cancel
 	return error_of($session);
 }
 
-sub offloads { return scan_node($node, $_[0])->{'Blocks Page Cache'} > 0 }
+sub offloads { return file_blocks(scan_node($node, $_[0])) > 0 }
 
 # Each page of this keeps the engine's one thread busy, and the window keeps more of them waiting.
 stock($node, "CREATE TABLE essays AS SELECT repeat('a', 1900) AS body FROM generate_series(1, 4000); VACUUM essays; CHECKPOINT");
@@ -67,9 +67,9 @@ sub run_clients
 }
 
 my @checks = ("SELECT count = 19999 AND sum = 200009999 FROM ($join) j", "SELECT count(*) = 4 FROM ($rows OFFSET 0) r");
-my $before = stock($node, 'SELECT blocks_page_cache FROM penstock.stats');
+my $before = stock($node, 'SELECT blocks_page_cache + blocks_direct FROM penstock.stats');
 is(join(' ', run_clients(200, 8000, @checks)), '0 0', 'none queues');
-is(stock($node, "SELECT (blocks_page_cache - $before) / (pg_relation_size('accounts') / 8192) FROM penstock.stats"),
+is(stock($node, "SELECT (blocks_page_cache + blocks_direct - $before) / (pg_relation_size('accounts') / 8192) FROM penstock.stats"),
 	200 * 3, 'every scan is offloaded');
 
 # A node that is kept off the CPU for a second looks idle, so on a busy machine a few may be refused.
