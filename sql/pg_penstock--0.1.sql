@@ -17,7 +17,8 @@ CREATE FUNCTION counters(
     OUT scans bigint, OUT blocks_p2p bigint, OUT blocks_direct bigint,
     OUT blocks_page_cache bigint, OUT blocks_shared_buffers bigint, OUT blocks_cached bigint,
     OUT blocks_skipped bigint, OUT rows_removed bigint, OUT rows_rechecked bigint,
-    OUT chunks_cpu bigint, OUT chunks_gpu bigint, OUT chunks_retried bigint)
+    OUT chunks_cpu bigint, OUT chunks_gpu bigint, OUT chunks_retried bigint,
+    OUT rows_aggregated bigint)
 RETURNS SETOF record ROWS 1 LANGUAGE c AS 'MODULE_PATHNAME', 'penstock_counters';
 
 -- This fails, and says what to do, unless the server has preloaded this version's library.

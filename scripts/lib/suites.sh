@@ -103,7 +103,7 @@ suite_tap() {
     as_server_user PATH="$server_bin:$PATH" PENSTOCK_DEVICE="$device" \
         TESTDIR="$PWD" TESTDATADIR="$PWD/tmp_check" TESTLOGDIR="$PWD/tmp_check/log" \
         PG_REGRESS="$SANDBOX/server$(pgxs_test_dir "$pg_config")/regress/pg_regress" \
-        "${time_limit[@]}" prove --verbose -I "$PWD/input/perl" -I "$PWD/input/test/perl" \
+        "${time_limit[@]}" prove --verbose --jobs 3 -I "$PWD/input/perl" -I "$PWD/input/test/perl" \
         "${tests[@]/%/.pl}"
 }
 

@@ -20,6 +20,7 @@ typedef enum Counter {
     COUNT_CHUNKS_CPU,
     COUNT_CHUNKS_GPU,
     COUNT_CHUNKS_RETRIED,
+    COUNT_ROWS_AGGREGATED,
     PUBLIC_COUNTERS,
     COUNT_PROCESSES = PUBLIC_COUNTERS,
     COUNT_TUPLES, /* visible ones that were examined */

@@ -243,6 +243,9 @@ static void count_rows(Pass *pass, const struct ps_table_counters *counters, uin
     compat_count_tuples_returned(pass->source.heap->relation, tuples);
     pass->source.counters->of[COUNT_ROWS_REMOVED] +=
         tuples - Min(tuples, counters->rows[0] + counters->leftovers);
+    if (pass->pipeline->kind == PS_SINK_GROUP)
+        pass->source.counters->of[COUNT_ROWS_AGGREGATED] +=
+            counters->rows[list_length(pass->pipeline->stages)];
     foreach(cell, pass->pipeline->stages)
         ((Stage *)lfirst(cell))->rows_out += counters->rows[foreach_current_index(cell) + 1];
     if (instrument) {

@@ -102,6 +102,7 @@ for my $name (sort keys %QUERIES)
 		ok($growth->{engine_blocks} && $growth->{rows_removed} && !$growth->{rows_rechecked},
 			"$name: the engine of shard $i scanned and filtered")
 		  or diag explain $growth;
+		is(!!$growth->{rows_aggregated}, $top_node eq 'PenstockAgg', "$name: its counters say who aggregated");
 		ok($rows && $rows <= $most_rows, "$name: its $top_node gave at most $most_rows rows")
 		  or diag slurp_file($shard->logfile, $offsets[$i]);
 	}
