@@ -71,7 +71,12 @@ like($error, qr/"gpu" cannot be used: (no NVIDIA driver|no GPU kernels|cuInit fa
 	'a missing GPU is an error that says what is missing');
 is(scan_node($node, $query, 'SET penstock.device = auto')->{Device}, 'cpu', 'auto uses the CPU');
 
-is(slurp_file('/proc/' . engine_pid($node) . '/oom_score_adj'), "1000\n", 'the engine is the first to go when RAM runs out');
+SKIP:
+{
+	skip('/proc is read-only', 1) unless open(my $own, '+<', '/proc/self/oom_score_adj');
+	is(slurp_file('/proc/' . engine_pid($node) . '/oom_score_adj'),
+		"1000\n", 'the engine is the first to go when RAM runs out');
+}
 
 # What an engine sees when it has been installed under a running server of another version.
 wrap_engine($node, 'shift; exec "$engine" 0.older "$@"');
