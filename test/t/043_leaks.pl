@@ -17,11 +17,12 @@ my $failure = "SELECT 1 / (id - id) FROM (SELECT a.id FROM $join OFFSET 0) j";
 
 sub descriptors { return map { readlink($_) // () } glob("/proc/$_[0]/fd/*") }
 
-# A backend keeps one open for each file that it has ever used.
+# A backend keeps one open for each file that it has ever used. That includes the WAL, from whenever
+# it first has to flush some to evict a buffer.
 sub extra_descriptors
 {
 	my %seen;
-	return scalar(grep { !m{/(base|global)/} || $seen{$_}++ } descriptors($_[0]));
+	return join(' ', sort grep { !m{/(base|global|pg_wal)/} || $seen{$_}++ } descriptors($_[0]));
 }
 
 sub arenas { return scalar(grep { /penstock-arena/ } split(/\n/, slurp_file("/proc/$_[0]/maps"))) }
