@@ -33,7 +33,7 @@ class Result:
     error: str | None = None
 
     def _warm(self, values: list[float]) -> list[float]:
-        """A run that spends the whole budget is the only one, and has to count."""
+        """Stock has just one run if it is there only for its answer."""
         return values[self.warm_up_runs :] or values[-1:]
 
     @property
@@ -105,10 +105,11 @@ class QueryRunner:
         return result, self._options.disk_repeats if from_disk else 1 + self._options.repeats
 
     def _wants_another(self, result: Result, runs: int, filling_runs: int = 0) -> bool:
-        seconds = result.seconds[filling_runs:]
+        # The budget spares the first run, lest a cold one be all that a peer is judged by.
+        warm = result.seconds[result.warm_up_runs :]
         # Whoever asks for more direct reads knows that they are slow.
-        in_budget = result.warm_up_runs == 0 or sum(seconds) < self._options.budget
-        return len(seconds) < runs and in_budget
+        in_budget = result.warm_up_runs == 0 or sum(warm) < self._options.budget
+        return len(result.seconds) - filling_runs < runs and in_budget
 
     def _session(self, settings: dict[str, str]) -> postgres.Session:
         return postgres.Session(
