@@ -60,6 +60,24 @@ VACUUM scores;
 CHECKPOINT;
 SELECT * FROM pg_temp.staged('SELECT id, i FROM scores ORDER BY id DESC LIMIT 5');
 
+-- Where the key is scattered, the zone maps give the bound at once: no row leaves but the best.
+CREATE TABLE draws WITH (autovacuum_enabled = off) AS
+SELECT n AS id, r, (r / 100.0)::numeric(9,2) AS price, CASE WHEN n % 9000 > 0 THEN r END AS gappy, n % 3 AS tied
+FROM generate_series(1, 30000) n, LATERAL (SELECT n::bigint * n * 7919 % 1000003) s(r);
+VACUUM (FREEZE, ANALYZE) draws;
+CHECKPOINT;
+SET penstock.cache = on;
+SELECT key, skipped > 0.8 AS skips, (scan_node(query) -> 'Actual Rows')::numeric::int AS rows
+FROM unnest('{r,r DESC,price DESC,gappy,gappy DESC}'::text[]) key,
+     format('SELECT id FROM draws ORDER BY %s, id LIMIT 5', key) query, pg_temp.warm(query);
+SELECT rows, stages, word FROM pg_temp.staged_each('SELECT id FROM draws ORDER BY @',
+    'tied, id LIMIT 5', 'r, id LIMIT 200', 'r DESC, id LIMIT 3 OFFSET 4', 'r FETCH FIRST 2 ROWS WITH TIES');
+RESET penstock.cache;
+
+-- They still describe rows that are gone, so too few meet the guess.
+DELETE FROM draws WHERE id = ANY (ARRAY(SELECT id FROM draws ORDER BY r DESC LIMIT 4));
+SELECT rows, stages FROM pg_temp.staged('SELECT id FROM draws ORDER BY r DESC, id LIMIT 5');
+
 -- The bound carries over from one partition to the next.
 CREATE TABLE heats (id int, fixed numeric(9,3)) PARTITION BY HASH (id);
 CREATE TABLE heats_a PARTITION OF heats FOR VALUES WITH (MODULUS 2, REMAINDER 0);
@@ -70,4 +88,4 @@ VACUUM (FREEZE, ANALYZE) heats;
 CHECKPOINT;
 SELECT * FROM pg_temp.staged_each('SELECT * FROM heats ORDER BY fixed @, id LIMIT 20', 'ASC', 'DESC', 'DESC NULLS LAST');
 
-DROP TABLE scores, teams, heats;
+DROP TABLE scores, teams, draws, heats;

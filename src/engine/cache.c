@@ -11,17 +11,18 @@
 
 #include "engine/heap.h"
 #include "engine/host.h"
+#include "engine/lease.h"
 
 #define REGION_BUCKETS 4096
 
-/* Zones are in host memory whatever the device, and take about 100 bytes for a megabyte of heap. */
+/* Zones are in host memory whatever the device, and take about 150 bytes for a megabyte of heap. */
 #define DIRECTORY_BYTES ((uint64_t)256 << 20)
 
 struct entry {
     uint64_t stored_ns; /* 0 if there is nothing */
     struct zone zone;
-    uint32_t bytes; /* that the values need; 0 if they cannot be cached */
-    struct blob *blob;
+    uint32_t bytes;              /* that the values need; 0 if they cannot be cached */
+    struct cached_column values; /* with no `data` unless they are resident */
 };
 
 /* The values follow from a tuple's bytes by these alone: the SQL type does not matter. */
@@ -34,12 +35,13 @@ struct column_key {
 
 struct column {
     LIST_ENTRY(column) sibling;
-    TAILQ_ENTRY(column) recency; /* while it has blobs */
+    TAILQ_ENTRY(column) recency; /* while any values are resident */
     struct region *region;
     struct column_key key;
     uint8_t *missing;
     uint64_t used_ns;
-    uint64_t blob_bytes;
+    struct lease *lease;
+    struct ps_cache_entry total; /* of the entries: every plan asks */
     struct entry entries[];
 };
 
@@ -70,7 +72,7 @@ static struct {
     struct {
         struct heap *heap;
         uint64_t budget;
-        uint64_t blob_bytes;
+        uint64_t resident_bytes;
         TAILQ_HEAD(, column) columns;
     } on[PS_MAX_DEVICES];
 } cache = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -85,33 +87,45 @@ void cache_start(const uint64_t *budgets)
     }
 }
 
-void blob_release(struct blob *blob)
+/* Adds an entry to the totals, or with a `sign` of -1 takes it out. */
+static void count_entry(struct column *column, uint32_t index, int64_t sign)
 {
-    if (!blob || --blob->references > 0)
-        return;
-    heap_free(cache.on[blob->device].heap, (uint8_t *)blob->column.data, blob->bytes);
-    free(blob);
+    const struct entry *entry = &column->entries[index];
+    uint32_t blocks = (uint32_t)(sign * column->region->pieces[index].blocks);
+
+    column->total.summarized_blocks += entry->zone.is_bounded ? blocks : 0;
+    if (entry->values.data) {
+        column->total.blocks += blocks;
+        column->total.bytes += (uint64_t)(sign * entry->bytes);
+        cache.on[column->region->device].resident_bytes += (uint64_t)(sign * entry->bytes);
+    }
 }
 
-static void set_blob(struct column *column, struct entry *entry, struct blob *blob)
+static void set_entry(struct column *column, uint32_t index, struct entry entry)
 {
     unsigned device = column->region->device;
-    uint64_t before = column->blob_bytes;
+    struct entry old = column->entries[index];
+    bool was_resident = column->total.bytes > 0;
 
-    column->blob_bytes += (blob ? blob->bytes : 0) - (entry->blob ? entry->blob->bytes : 0);
-    cache.on[device].blob_bytes += column->blob_bytes - before;
-    if (before > 0 && column->blob_bytes == 0)
+    count_entry(column, index, -1);
+    column->entries[index] = entry;
+    count_entry(column, index, 1);
+    if (was_resident && column->total.bytes == 0)
         TAILQ_REMOVE(&cache.on[device].columns, column, recency);
-    else if (before == 0 && column->blob_bytes > 0)
+    else if (!was_resident && column->total.bytes > 0)
         TAILQ_INSERT_TAIL(&cache.on[device].columns, column, recency);
-    blob_release(entry->blob);
-    entry->blob = blob;
+    if (old.values.data)
+        lease_retire(&column->lease, cache.on[device].heap, (uint8_t *)old.values.data, old.bytes);
 }
 
 static void evict_values(struct column *column)
 {
-    for (uint32_t i = 0; i < column->region->piece_count; i++)
-        set_blob(column, &column->entries[i], NULL);
+    for (uint32_t i = 0; i < column->region->piece_count; i++) {
+        struct entry entry = column->entries[i];
+
+        entry.values.data = NULL;
+        set_entry(column, i, entry);
+    }
 }
 
 static size_t column_bytes(const struct region *region)
@@ -129,6 +143,7 @@ static void drop_region(struct region *region)
     for (struct column *column = LIST_FIRST(&region->columns), *next; column; column = next) {
         next = LIST_NEXT(column, sibling);
         evict_values(column);
+        lease_release(column->lease);
         cache.directory_bytes -= column_bytes(region) + column->key.missing_bytes;
         free(column->missing);
         free(column);
@@ -238,6 +253,11 @@ static struct column *column_of(struct region *region, const struct program *pro
         column = host_allocate(column_bytes(region));
         column->region = region;
         column->key = key;
+        column->total = (struct ps_cache_entry){.tablespace = region->key.file.tablespace,
+                                                .database = region->key.file.database,
+                                                .number = region->key.file.number,
+                                                .attribute = (uint16_t)key.attribute,
+                                                .device = (uint16_t)region->device};
         column->missing = memcpy(host_allocate(key.missing_bytes + 1), missing, key.missing_bytes);
         LIST_INSERT_HEAD(&region->columns, column, sibling);
         cache.directory_bytes += column_bytes(region) + key.missing_bytes;
@@ -248,7 +268,7 @@ static struct column *column_of(struct region *region, const struct program *pro
 static void touch(struct column *column, uint64_t now)
 {
     column->used_ns = now;
-    if (column->blob_bytes > 0) {
+    if (column->total.bytes > 0) {
         TAILQ_REMOVE(&cache.on[column->region->device].columns, column, recency);
         TAILQ_INSERT_TAIL(&cache.on[column->region->device].columns, column, recency);
     }
@@ -257,10 +277,8 @@ static void touch(struct column *column, uint64_t now)
 static void empty_piece(struct region *region, uint32_t index)
 {
     for (struct column *column = LIST_FIRST(&region->columns); column;
-         column = LIST_NEXT(column, sibling)) {
-        set_blob(column, &column->entries[index], NULL);
-        column->entries[index].stored_ns = 0;
-    }
+         column = LIST_NEXT(column, sibling))
+        set_entry(column, index, (struct entry){.stored_ns = 0});
 }
 
 /* What was built from other blocks of the piece is of no further use. */
@@ -268,9 +286,9 @@ static void set_mask(struct region *region, uint32_t index, const struct ps_bloc
 {
     if (memcmp(&region->pieces[index].mask, mask, sizeof(*mask)) == 0)
         return;
+    empty_piece(region, index);
     region->pieces[index].mask = *mask;
     region->pieces[index].blocks = ps_mask_count(mask);
-    empty_piece(region, index);
 }
 
 static struct column *victim_for(unsigned device, const struct piece *piece)
@@ -286,8 +304,8 @@ static bool entry_is_wanted(const struct region *region, uint32_t index, const s
     uint64_t budget = cache.on[region->device].budget;
 
     return !entry->stored_ns ||
-           (!entry->blob && entry->bytes > 0 &&
-            (cache.on[region->device].blob_bytes + entry->bytes <= budget - budget / 16 ||
+           (!entry->values.data && entry->bytes > 0 &&
+            (cache.on[region->device].resident_bytes + entry->bytes <= budget - budget / 16 ||
              victim_for(region->device, &region->pieces[index])));
 }
 
@@ -332,24 +350,18 @@ static enum ps_piece_outcome judge_piece(const struct visit *visit, uint32_t ind
     for (uint32_t i = 0; i < visit->column_count; i++) {
         const struct entry *entry = confirmed_entry(visit, i, index);
 
-        complete &= entry && entry->blob;
+        complete &= entry && entry->values.data;
         wanted |= entry_is_wanted(visit->region, index, &visit->columns[i]->entries[index]);
     }
     return complete ? PS_PIECE_CACHED : wanted ? PS_PIECE_WANTED : PS_PIECE_MISSED;
 }
 
-static void hold_piece(const struct visit *visit, uint32_t index, struct cached_piece *piece)
+static void list_columns(const struct visit *visit, uint32_t index, struct cached_piece *piece)
 {
     struct cached_column *columns = &piece->items;
-    struct task *task = visit->task;
 
-    for (uint32_t i = 0; i < visit->column_count; i++) {
-        struct blob *blob = visit->columns[i]->entries[index].blob;
-
-        blob->references++;
-        task->blobs[task->blob_count++] = blob;
-        columns[i] = blob->column;
-    }
+    for (uint32_t i = 0; i < visit->column_count; i++)
+        columns[i] = visit->columns[i]->entries[index].values;
 }
 
 uint32_t cache_look_up(struct task *task, uint8_t *pieces)
@@ -365,7 +377,6 @@ uint32_t cache_look_up(struct task *task, uint8_t *pieces)
         memset(lookup->outcomes, PS_PIECE_MISSED, sizeof(lookup->outcomes));
         return 0;
     }
-    task->blobs = host_allocate(PS_LOOKUP_PIECES * visit.column_count * sizeof(struct blob *));
     pthread_mutex_lock(&cache.lock);
     visit.region = use_region(request);
     for (uint32_t i = 0; i < visit.column_count; i++)
@@ -390,12 +401,14 @@ uint32_t cache_look_up(struct task *task, uint8_t *pieces)
 
             hit->first_block = block;
             hit->number = number;
-            hold_piece(&visit, index, hit);
+            list_columns(&visit, index, hit);
         }
         lookup->outcomes[number] = (uint8_t)outcome;
         lookup->tuples[number] = piece->rows;
         block += ps_blocks_left_in_piece(block, request->cache.piece_blocks, end);
     }
+    for (uint32_t i = 0; hits > 0 && i < visit.column_count; i++)
+        task->leases[task->lease_count++] = lease_take(&visit.columns[i]->lease);
     pthread_mutex_unlock(&cache.lock);
     return hits;
 }
@@ -443,23 +456,18 @@ static bool evict_for(const struct ps_request *request)
     return victim != NULL;
 }
 
-struct blob *cache_reserve(const struct task *task, const struct encoding *encoding)
+uint8_t *cache_reserve(const struct task *task, size_t bytes)
 {
-    unsigned device = task->request.device;
     uint8_t *memory;
 
-    while (!(memory = heap_allocate(cache.on[device].heap, encoding->bytes)))
+    while (!(memory = heap_allocate(cache.on[task->request.device].heap, bytes)))
         if (!evict_for(&task->request))
             return NULL;
-
-    struct blob *blob = host_allocate(sizeof(*blob));
-    *blob = (struct blob){1, device, encoding->bytes, encoding->column};
-    blob->column.data = memory;
-    return blob;
+    return memory;
 }
 
 void cache_store(const struct task *task, uint32_t column_number, uint32_t rows,
-                 const struct encoding *encoding, struct blob *blob)
+                 const struct encoding *encoding)
 {
     uint32_t index;
 
@@ -468,19 +476,18 @@ void cache_store(const struct task *task, uint32_t column_number, uint32_t rows,
     struct region *region = region_to_fill(&task->request, &index);
     if (region) {
         struct column *column = column_of(region, task->program, column_number);
-        struct entry *entry = &column->entries[index];
+        uint64_t now = host_now_ns();
 
         /* Damage to a file moves no LSN, and a kernel takes all columns to be of one length. */
         if (rows != region->pieces[index].rows)
             empty_piece(region, index);
         region->pieces[index].rows = rows;
-        entry->stored_ns = host_now_ns();
-        entry->zone = encoding->zone;
-        entry->bytes = (uint32_t)encoding->bytes;
-        set_blob(column, entry, blob);
-        touch(column, entry->stored_ns);
-    } else {
-        blob_release(blob);
+        set_entry(column, index,
+                  (struct entry){now, encoding->zone, (uint32_t)encoding->bytes, encoding->column});
+        touch(column, now);
+    } else if (encoding->column.data) {
+        heap_free(cache.on[task->request.device].heap, (uint8_t *)encoding->column.data,
+                  encoding->bytes);
     }
     pthread_mutex_unlock(&cache.lock);
 }
@@ -505,26 +512,6 @@ void cache_sweep(void)
     drop_files(NULL);
 }
 
-static struct ps_cache_entry describe(const struct column *column)
-{
-    const struct region *region = column->region;
-    struct ps_cache_entry total = {.tablespace = region->key.file.tablespace,
-                                   .database = region->key.file.database,
-                                   .number = region->key.file.number,
-                                   .attribute = (uint16_t)column->key.attribute,
-                                   .device = (uint16_t)region->device,
-                                   .bytes = column->blob_bytes};
-
-    for (uint32_t i = 0; i < region->piece_count; i++) {
-        const struct entry *entry = &column->entries[i];
-        uint32_t blocks = entry->stored_ns ? region->pieces[i].blocks : 0;
-
-        total.blocks += entry->blob ? blocks : 0;
-        total.summarized_blocks += entry->zone.is_bounded ? blocks : 0;
-    }
-    return total;
-}
-
 /* An entry for each column of each region. */
 static void list_entries(struct task *task)
 {
@@ -541,8 +528,47 @@ static void list_entries(struct task *task)
                 if (to_skip > 0)
                     to_skip--;
                 else if (task->reply.entries < PS_CACHE_ENTRIES_AT_ONCE)
-                    task_slot(task)->entries[task->reply.entries++] = describe(column);
+                    task_slot(task)->entries[task->reply.entries++] = column->total;
             }
+    pthread_mutex_unlock(&cache.lock);
+}
+
+static void list_column_zones(struct task *task, const struct column *column)
+{
+    const struct ps_request *request = &task->request;
+    const struct region *region = column->region;
+    uint32_t piece_blocks = region->key.piece_blocks;
+    uint64_t first_piece = (uint64_t)region->number * PS_REGION_BLOCKS / piece_blocks;
+
+    for (uint32_t i = 0; i < region->piece_count && task->reply.entries < PS_ZONES_AT_ONCE; i++) {
+        const struct zone *zone = &column->entries[i].zone;
+
+        if ((first_piece + i) * piece_blocks - request->first_block < request->page_count &&
+            zone->is_bounded && zone->least <= zone->greatest)
+            task_slot(task)->zones[task->reply.entries++] = (struct ps_zone){
+                zone->least, zone->greatest, zone->has_nulls ? 0 : region->pieces[i].rows};
+    }
+}
+
+static void list_zones(struct task *task)
+{
+    struct ps_request probe = task->request;
+    uint64_t end = (uint64_t)probe.first_block + probe.page_count;
+
+    pthread_mutex_lock(&cache.lock);
+    for (uint64_t block = probe.first_block / PS_REGION_BLOCKS * (uint64_t)PS_REGION_BLOCKS;
+         block < end && block <= UINT32_MAX; block += PS_REGION_BLOCKS) {
+        probe.first_block = (uint32_t)block;
+
+        const struct region *region = find_region(&probe);
+        const struct column *column = region ? LIST_FIRST(&region->columns) : NULL;
+
+        while (column && (column->key.attribute != probe.zones.attribute ||
+                          column->key.value_class != probe.zones.value_class))
+            column = LIST_NEXT(column, sibling);
+        if (column)
+            list_column_zones(task, column);
+    }
     pthread_mutex_unlock(&cache.lock);
 }
 
@@ -550,9 +576,11 @@ void cache_manage(struct task *task)
 {
     if (task->request.type == PS_REQUEST_EVICT) {
         drop_files(&task->request.cache.file);
-        return;
+    } else if (task->request.type == PS_REQUEST_ZONES) {
+        list_zones(task);
+    } else {
+        if (!task->request.cache.file.number)
+            cache_sweep();
+        list_entries(task);
     }
-    if (!task->request.cache.file.number)
-        cache_sweep();
-    list_entries(task);
 }

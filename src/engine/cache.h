@@ -8,39 +8,27 @@
 #include "engine/encode.h"
 #include "engine/task.h"
 
-/* One column of one piece, in a device's memory. It outlives eviction while a task holds it. */
-struct blob {
-    atomic_uint references;
-    unsigned device;
-    size_t bytes;
-    struct cached_column column;
-};
-
-void blob_release(struct blob *blob);
-
 /* Each device's budget, in bytes. */
 void cache_start(const uint64_t *budgets);
 
 /*
  * Answers a LOOKUP's outcomes and tuples. Writes a cached_piece to `pieces` for each that is
- * CACHED, gives the task its blobs to hold, and returns their number.
+ * CACHED, gives the task leases on their memory, and returns their number.
  */
 uint32_t cache_look_up(struct task *task, uint8_t *pieces);
 
-/* Column 0 of a task is the rows' positions, and the rest are its program's. */
-#define CACHE_COLUMNS (MAX_CACHED_COLUMNS + 1)
-
-/* Lists those that are worth making from a chunk, and returns their number. */
+/* Lists the columns that are worth making from a chunk, and returns their number. */
 uint32_t cache_columns_wanted(const struct task *task, uint32_t *columns);
 
 /* Room for a column of a chunk's piece, or NULL if it does not deserve any. */
-struct blob *cache_reserve(const struct task *task, const struct encoding *encoding);
+uint8_t *cache_reserve(const struct task *task, size_t bytes);
 
-/* Takes over the blob, which may be NULL to store only the zone. */
+/* Takes over the encoding's `data`, which is from cache_reserve(), or NULL to store only the zone.
+ */
 void cache_store(const struct task *task, uint32_t column, uint32_t rows,
-                 const struct encoding *encoding, struct blob *blob);
+                 const struct encoding *encoding);
 
-/* Serves a LIST or EVICT request. */
+/* Serves a LIST, ZONES or EVICT request. */
 void cache_manage(struct task *task);
 
 /* Frees what was cached of files that have been dropped, truncated or rewritten. */

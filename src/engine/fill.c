@@ -13,7 +13,6 @@ struct delivery {
     struct {
         uint32_t column;
         struct encoding encoding;
-        struct blob *blob;
     } parcels[CACHE_COLUMNS];
 };
 
@@ -39,7 +38,7 @@ static void deliver(struct delivery *delivery)
     device_wait(task->request.device, delivery->flight->buffer);
     for (uint32_t i = 0; i < delivery->count; i++)
         cache_store(task, delivery->parcels[i].column, delivery->rows,
-                    &delivery->parcels[i].encoding, delivery->parcels[i].blob);
+                    &delivery->parcels[i].encoding);
     delivery->count = 0;
     delivery->staged_bytes = 0;
 }
@@ -60,15 +59,14 @@ static void add_parcel(struct delivery *delivery, uint32_t column,
         return;
     }
 
-    struct blob *blob = encoding.bytes > 0 ? cache_reserve(flight->task, &encoding) : NULL;
-    if (blob) {
-        device_copy(blob->device, flight->buffer, (uint8_t *)blob->column.data, staged,
-                    blob->bytes);
-        delivery->staged_bytes += blob->bytes;
+    uint8_t *memory = encoding.bytes > 0 ? cache_reserve(flight->task, encoding.bytes) : NULL;
+    if (memory) {
+        device_copy(flight->task->request.device, flight->buffer, memory, staged, encoding.bytes);
+        delivery->staged_bytes += encoding.bytes;
     }
+    encoding.column.data = memory;
     delivery->parcels[delivery->count].column = column;
-    delivery->parcels[delivery->count].encoding = encoding;
-    delivery->parcels[delivery->count++].blob = blob;
+    delivery->parcels[delivery->count++].encoding = encoding;
 }
 
 void fill_cache(struct flight *flight, struct cpu_scratch *scratch)

@@ -58,16 +58,6 @@ uint64_t heap_reserved_bytes(unsigned device)
     return reserved_on[device];
 }
 
-static uint8_t *map_host_memory(size_t bytes)
-{
-    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-    if (memory == MAP_FAILED)
-        return NULL;
-    madvise(memory, bytes, MADV_HUGEPAGE);
-    return memory;
-}
-
 static void release_empty_segments(struct heap *heap, uint64_t spare)
 {
     for (struct segment **link = &heap->segments; *link && heap->reserved - heap->used > spare;) {
@@ -109,7 +99,7 @@ static struct segment *add_segment(struct heap *heap, size_t needed)
         return NULL;
 
     uint8_t *start =
-        heap->device != PS_DEVICE_CPU ? gpu_allocate(heap->device, bytes) : map_host_memory(bytes);
+        heap->device != PS_DEVICE_CPU ? gpu_allocate(heap->device, bytes) : host_map(bytes);
     if (!start)
         return NULL;
 

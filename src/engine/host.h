@@ -14,6 +14,10 @@ _Noreturn void host_fail(const char *format, ...) __attribute__((format(printf, 
 /* Zeroed memory; running out is fatal. */
 void *host_allocate(size_t bytes);
 
+/* Zeroed too, and in huge pages, for fewer TLB misses and longer DMA segments. NULL if there is
+ * none. */
+void *host_map(size_t bytes);
+
 /* Best efforts to keep untouched memory, or the calling thread, on a NUMA node; -1 is none. */
 void host_place_memory(void *memory, size_t bytes, int node);
 /* It stays free if the node has fewer CPUs for this process than `peers`, the threads meant for it.

@@ -10,6 +10,9 @@
 #define MAX_CACHED_COLUMNS 48
 #define MAX_RANGES 16
 
+/* To the cache, column 0 of a task is the rows' positions, and the rest are its program's. */
+#define CACHE_COLUMNS (MAX_CACHED_COLUMNS + 1)
+
 /* A condition on a column that every row of the result meets. */
 struct range {
     uint32_t load;

@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "engine/cache.h"
 #include "engine/host.h"
+#include "engine/lease.h"
 #include "engine/tables.h"
 
 void client_release(struct client *client)
@@ -48,9 +48,8 @@ void task_finish(struct task *task, enum ps_reply_status status)
     storage_file_release(task->file);
     for (uint32_t i = 0; i < task->table_count; i++)
         table_release(task->tables[i]);
-    for (uint32_t i = 0; i < task->blob_count; i++)
-        blob_release(task->blobs[i]);
-    free(task->blobs);
+    for (uint32_t i = 0; i < task->lease_count; i++)
+        lease_release(task->leases[i]);
     task->reply.status = (uint8_t)status;
     client->slot_busy[task->request.slot] = false;
 

@@ -44,8 +44,8 @@ struct task {
     struct storage_file *file;
     struct engine_table *tables[PS_MAX_JOINS + 1];
     uint32_t table_count;
-    struct blob **blobs;
-    uint32_t blob_count;
+    struct lease *leases[CACHE_COLUMNS];
+    uint32_t lease_count;
     STAILQ_ENTRY(task) next;
 };
 

@@ -8,7 +8,6 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -155,7 +154,7 @@ static void take_off(struct worker *worker, struct flight *flight, struct task *
 
     flight->task = task;
     flight->since_ns = host_now_ns();
-    if (type == PS_REQUEST_LIST || type == PS_REQUEST_EVICT) {
+    if (type == PS_REQUEST_LIST || type == PS_REQUEST_ZONES || type == PS_REQUEST_EVICT) {
         cache_manage(task);
         land(flight, PS_REPLY_DONE);
     } else if (type == PS_REQUEST_ROUTE) {
@@ -237,14 +236,12 @@ static void *work(void *argument)
     return NULL;
 }
 
-/* Huge pages make for fewer TLB misses, and for longer DMA segments. */
 static void *map_memory(size_t bytes, int numa_node)
 {
-    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *memory = host_map(bytes);
 
-    if (memory == MAP_FAILED)
+    if (!memory)
         host_fail("could not allocate %zu bytes of buffers: %m", bytes);
-    madvise(memory, bytes, MADV_HUGEPAGE);
     host_place_memory(memory, bytes, numa_node);
     return memory;
 }

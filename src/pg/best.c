@@ -5,7 +5,6 @@
 
 struct Best {
     Threshold *threshold;
-    int limit;
     int column;
     int64 flip;       /* XORed into a rank, so that less is better */
     binaryheap *heap; /* the worst of the best is on top */
@@ -16,14 +15,42 @@ static int compare_ranks(Datum a, Datum b, void *unused)
     return (DatumGetInt64(a) > DatumGetInt64(b)) - (DatumGetInt64(a) < DatumGetInt64(b));
 }
 
-Best *best_create(Threshold *threshold, int limit, int column)
+bool threshold_is_descending(const Threshold *threshold)
+{
+    return device_function(get_opcode(threshold->sort_operator))->imm == PS_GT;
+}
+
+Best *best_create(Threshold *threshold, int column)
 {
     Best *best = palloc(sizeof(Best));
-    bool descending = device_function(get_opcode(threshold->sort_operator))->imm == PS_GT;
 
-    *best = (Best){threshold, limit, column, descending ? -1 : 0,
-                   binaryheap_allocate(limit, compare_ranks, NULL)};
+    *best = (Best){threshold, column, threshold_is_descending(threshold) ? -1 : 0,
+                   binaryheap_allocate(threshold->limit, compare_ranks, NULL)};
     return best;
+}
+
+void best_tighten(Best *best, int64 rank)
+{
+    Threshold *threshold = best->threshold;
+
+    if (!threshold->is_known || (rank ^ best->flip) < (threshold->bound ^ best->flip))
+        threshold->bound = rank;
+    threshold->is_known = true;
+}
+
+void best_offer(Best *best, int64 rank)
+{
+    binaryheap *heap = best->heap;
+
+    rank ^= best->flip;
+    if (heap->bh_size < heap->bh_space)
+        binaryheap_add(heap, Int64GetDatum(rank));
+    else if (rank < DatumGetInt64(binaryheap_first(heap)))
+        binaryheap_replace_first(heap, Int64GetDatum(rank));
+    else
+        return;
+    if (heap->bh_size == heap->bh_space)
+        best_tighten(best, DatumGetInt64(binaryheap_first(heap)) ^ best->flip);
 }
 
 static uint8 *record_at(const Harvest *harvest, uint32 index)
@@ -33,10 +60,7 @@ static uint8 *record_at(const Harvest *harvest, uint32 index)
 
 static bool rank_of(const Best *best, const Harvest *harvest, uint32 index, int64 *rank)
 {
-    bool ranked = sink_rank_record(harvest->sink, record_at(harvest, index), best->column, rank);
-
-    *rank ^= best->flip;
-    return ranked;
+    return sink_rank_record(harvest->sink, record_at(harvest, index), best->column, rank);
 }
 
 void best_thin_out(Best *best, Harvest *harvest)
@@ -44,24 +68,16 @@ void best_thin_out(Best *best, Harvest *harvest)
     uint32 kept = 0;
     int64 rank = 0;
 
-    for (uint32 i = 0; i < harvest->count; i++) {
-        if (!rank_of(best, harvest, i, &rank))
-            continue;
-        if (best->heap->bh_size < best->limit)
-            binaryheap_add(best->heap, Int64GetDatum(rank));
-        else if (rank < DatumGetInt64(binaryheap_first(best->heap)))
-            binaryheap_replace_first(best->heap, Int64GetDatum(rank));
-    }
-    if (best->heap->bh_size < best->limit)
+    for (uint32 i = 0; i < harvest->count; i++)
+        if (rank_of(best, harvest, i, &rank))
+            best_offer(best, rank);
+    if (!best->threshold->is_known)
         return;
 
-    int64 worst = DatumGetInt64(binaryheap_first(best->heap));
-    best->threshold->bound = worst ^ best->flip;
-    best->threshold->is_known = true;
-
     /* Equal numerics may rank a little apart. Records with no rank are for the sort to place. */
+    int128 too_poor = (int128)(best->threshold->bound ^ best->flip) + PS_KEY_SCALES;
     for (uint32 i = 0; i < harvest->count; i++)
-        if (!rank_of(best, harvest, i, &rank) || rank < (int128)worst + PS_KEY_SCALES)
+        if (!rank_of(best, harvest, i, &rank) || (rank ^ best->flip) < too_poor)
             memmove(record_at(harvest, kept++), record_at(harvest, i), harvest->record_bytes);
     harvest->count = kept;
 }

@@ -73,7 +73,8 @@ static void begin_fused(CustomScanState *node, EState *estate, int flags)
 
     fused->kind = field(node, FUSED_KIND);
     fused->threshold = (Threshold){.sort_operator = (Oid)field(node, FUSED_SORT_OPERATOR),
-                                   .nulls_first = field(node, FUSED_NULLS_FIRST)};
+                                   .nulls_first = field(node, FUSED_NULLS_FIRST),
+                                   .limit = field(node, FUSED_LIMIT)};
     fused->stock = ExecInitNode(linitial(((CustomScan *)node->ss.ps.plan)->custom_plans), estate,
                                 flags & ~(EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK));
     fused->pipeline = find_pipeline(fused);
@@ -127,9 +128,8 @@ static void start(Fused *fused)
     MemoryContext caller = MemoryContextSwitchTo(fused->run_context);
     fused->workspace.link =
         link_open(((Leaf *)linitial(fused->pipeline->leaves))->scan->ss.ss_currentRelation);
-    if (field(&fused->node, FUSED_LIMIT) > 0)
-        fused->best = best_create(&fused->threshold, field(&fused->node, FUSED_LIMIT),
-                                  field(&fused->node, FUSED_SORT_COLUMN));
+    if (fused->threshold.limit > 0)
+        fused->best = best_create(&fused->threshold, field(&fused->node, FUSED_SORT_COLUMN));
     fused->pass = pass_begin(fused->pipeline, &fused->workspace, forecast);
     MemoryContextSwitchTo(caller);
 
@@ -230,7 +230,7 @@ static void explain(CustomScanState *node, List *ancestors, ExplainState *output
     if (!fused->pipeline || list_member_ptr(node->custom_ps, fused->stock))
         ExplainPropertyText("Device", "none", output);
     else
-        explain_pipeline(fused->pipeline, field(node, FUSED_LIMIT), ancestors, output);
+        explain_pipeline(fused->pipeline, fused->threshold.limit, ancestors, output);
 }
 
 static const CustomExecMethods execute_methods = {

@@ -6,6 +6,7 @@
 #include "utils/memutils.h"
 
 #include "pg/compat.h"
+#include "pg/guess.h"
 #include "pg/scan.h"
 
 /* 16 GB. With the bound on rows below, it keeps an accumulator's pieces from overflowing. */
@@ -45,6 +46,7 @@ struct Pass {
     double round_blocks;
     bool from_high_end;
     bool has_failed;
+    bool may_guess; /* a top-N's bound, for the next blocks */
     uint64 harvests;
 };
 
@@ -153,6 +155,8 @@ static bool start_leaf(Pass *pass)
 
         pass->low = 0;
         pass->high = reads_nothing ? 0 : pass->source.end_block;
+        pass->may_guess = pass->pipeline->threshold && !pass->pipeline->stages &&
+                          !pass->leaf->filter->device_clauses;
         plan_first_round(pass);
         return true;
     }
@@ -301,48 +305,82 @@ static bool prepare_retry(Pass *pass, uint32 failures)
     return true;
 }
 
+/* Fails as attempt() does, or if it finds too few records. Only a success leaves a trace. */
+static uint32 take_range(Pass *pass, BlockNumber first, BlockNumber end, uint32 fewest_records,
+                         Harvest *harvest)
+{
+    Counters before = *pass->source.counters;
+    struct ps_table_counters counters;
+    List *rejected = NIL;
+    ListCell *cell;
+    uint32 failures = attempt(pass, first, end, &counters, &rejected);
+
+    if (!failures)
+        failures = counters.records < fewest_records ? PS_ROW_HALF_DONE
+                                                     : collect(pass, &counters, harvest);
+    if (failures) {
+        discount(pass->source.counters, &before);
+        return failures;
+    }
+    foreach(cell, rejected)
+        leftovers_add_blocks(pass->leaf->leftovers, lfirst_oid(cell), lfirst_oid(cell) + 1);
+
+    uint64 tuples = pass->source.counters->of[COUNT_TUPLES] - before.of[COUNT_TUPLES];
+    count_rows(pass, &counters, tuples);
+    lengthen_rounds(pass, &counters, tuples);
+    return 0;
+}
+
+/* A top-N with a good guess at its bound needs no short rounds to find one. */
+static bool run_guessed_round(Pass *pass, Harvest *harvest)
+{
+    Threshold *threshold = pass->pipeline->threshold;
+    Threshold proven = *threshold;
+    BlockNumber end = (BlockNumber)Min((uint64)pass->low + MAX_ROUND_BLOCKS, pass->high);
+
+    if (!guess_threshold(threshold, &pass->sink->operands[0], &pass->source, pass->low, end))
+        return false;
+
+    bool needs_proof = !proven.is_known || threshold->bound != proven.bound;
+    bool done = install_program(pass);
+
+    *threshold = proven;
+    pass->source.mostly_skipped = true;
+    done = done && !take_range(pass, pass->low, end, needs_proof ? proven.limit : 0, harvest);
+    pass->source.mostly_skipped = false;
+    if (done)
+        pass->low = end;
+    return done;
+}
+
 static bool run_round(Pass *pass, Harvest *harvest)
 {
     BlockNumber first;
     BlockNumber end;
     uint32 failures;
-    bool done;
 
+    pass->may_guess = pass->may_guess && run_guessed_round(pass, harvest);
+    if (pass->may_guess)
+        return true;
+    if (pass->pipeline->threshold)
+        install_program(pass);
     do {
-        Counters before = *pass->source.counters;
-        struct ps_table_counters counters;
-        List *rejected = NIL;
-        ListCell *cell;
-
         choose_range(pass, &first, &end);
-        failures = attempt(pass, first, end, &counters, &rejected);
-        if (!failures)
-            failures = collect(pass, &counters, harvest);
-        done = !failures;
-        if (!done) {
-            discount(pass->source.counters, &before);
-            continue;
-        }
-        foreach(cell, rejected)
-            leftovers_add_blocks(pass->leaf->leftovers, lfirst_oid(cell), lfirst_oid(cell) + 1);
-
-        uint64 tuples = pass->source.counters->of[COUNT_TUPLES] - before.of[COUNT_TUPLES];
-        count_rows(pass, &counters, tuples);
-        lengthen_rounds(pass, &counters, tuples);
-    } while (!done && prepare_retry(pass, failures));
+        failures = take_range(pass, first, end, 0, harvest);
+    } while (failures && prepare_retry(pass, failures));
 
     if (pass->table_is_full) {
         first = pass->low;
         end = pass->high;
     }
-    if (!done)
+    if (failures)
         leftovers_add_blocks(pass->leaf->leftovers, first, end);
     if (pass->from_high_end)
         pass->high = first;
     else
         pass->low = end;
     pass->from_high_end = pass->pipeline->threshold && !pass->from_high_end;
-    return done;
+    return !failures;
 }
 
 bool pass_next(Pass *pass, Harvest *harvest)
@@ -354,8 +392,6 @@ bool pass_next(Pass *pass, Harvest *harvest)
             return false;
         if (pass->low >= pass->high)
             continue;
-        if (pass->pipeline->threshold)
-            install_program(pass);
         MemoryContextReset(pass->round_context);
 
         MemoryContext caller = MemoryContextSwitchTo(pass->round_context);

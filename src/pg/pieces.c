@@ -80,7 +80,7 @@ static uint32 span_pieces(const Pieces *pieces, BlockNumber first)
 
     if (!uses_cache(source))
         return 1;
-    if (source->link->device == PS_DEVICE_CPU)
+    if (source->link->device == PS_DEVICE_CPU && !source->mostly_skipped)
         count = Min(CPU_SPAN_PIECES, left / (2 * source->link->channel->engine.threads));
     if (!has_sink(source))
         count = Min(count, pieces->pieces_claimed);

@@ -27,6 +27,7 @@ typedef struct Source {
     bool is_shared; /* other processes claim from `next_block` too */
 
     bool uses_cache;
+    bool mostly_skipped; /* so that even on the CPU a long span is little work */
     struct ps_cache_key cache;
 } Source;
 

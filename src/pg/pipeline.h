@@ -39,6 +39,7 @@ typedef struct Leaf {
 typedef struct Threshold {
     Oid sort_operator;
     bool nulls_first;
+    int limit; /* the rows that are wanted */
     bool is_known;
     int64 bound;
 } Threshold;

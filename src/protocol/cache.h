@@ -91,6 +91,15 @@ struct ps_lookup {
     uint16_t pages[PS_LOOKUP_PIECES][PS_CHUNK_PAGES];
 };
 
+/* A column's extremes in one piece. It may be out of date. */
+struct ps_zone {
+    int64_t least;
+    int64_t greatest;
+    uint32_t rows; /* between them; 0 if NULLs make that unknown */
+};
+
+#define PS_ZONES_AT_ONCE (PS_CHUNK_BYTES / sizeof(struct ps_zone))
+
 /* What is held of one column of a file. Attribute 0 stands for the rows' positions. */
 struct ps_cache_entry {
     uint32_t tablespace;

@@ -17,7 +17,7 @@
 #include "protocol/result.h"
 
 /* Raise it with any change of meaning: ps_version() notices only sizes and operators by itself. */
-#define PS_PROTOCOL_VERSION 1
+#define PS_PROTOCOL_VERSION 2
 
 /* The line that the engine prints once it accepts connections. Its other lines are for the log. */
 #define PS_READY_LINE "ready"
@@ -41,6 +41,7 @@ struct ps_slot {
         struct ps_lookup lookup;
         struct ps_route route;
         struct ps_cache_entry entries[PS_CACHE_ENTRIES_AT_ONCE];
+        struct ps_zone zones[PS_ZONES_AT_ONCE];
     };
     union {
         uint8_t program[PS_MAX_PROGRAM_BYTES]; /* on the way in */
@@ -109,6 +110,7 @@ enum ps_request_type {
     PS_REQUEST_INDEX, /* make some records available to probes */
 
     PS_REQUEST_LIST,  /* the cache's entries from number `first_block` on, of one file or all */
+    PS_REQUEST_ZONES, /* a column's, for those of some blocks' pieces that have one */
     PS_REQUEST_EVICT, /* all of a file */
 
     /* Chooses a device for `cache.file`. Only that device knows every obstacle on the way to it. */
@@ -149,6 +151,10 @@ struct ps_request {
         };
         struct ps_table_request table;
         struct {
+            uint16_t attribute; /* from 1 */
+            uint8_t value_class;
+        } zones;
+        struct {
             uint8_t cpu_only;
         } route;
     };
@@ -168,7 +174,7 @@ struct ps_reply {
     uint8_t read_path;   /* the one that was used */
     uint8_t sink_failed; /* a hint: the table's counters have the last word */
     uint8_t device;      /* ROUTE */
-    uint32_t entries;    /* LIST */
+    uint32_t entries;    /* LIST, ZONES */
     uint64_t read_ns;
     uint64_t device_ns;
     union {

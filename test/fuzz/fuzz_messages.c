@@ -212,8 +212,11 @@ static void add_scan(struct seed *seed, bool cached)
     add_step(seed, chunk, "", 0);
     if (cached)
         add_step(seed, lookup, &mask, sizeof(mask));
-    if (cached && sample_below(4) == 0)
-        add_step(seed, (struct ps_request){.type = PS_REQUEST_LIST + sample_below(3)}, "", 0);
+    lookup.type = PS_REQUEST_LIST + sample_below(PS_REQUEST_TYPES - PS_REQUEST_LIST);
+    lookup.zones.attribute = 1 + sample_below(4);
+    lookup.zones.value_class = PS_INT;
+    if (cached && sample_below(2) == 0)
+        add_step(seed, lookup, "", 0);
 }
 
 static void add_seed(enum ps_sink_kind kind)
