@@ -60,21 +60,28 @@ static struct task *take_turn(struct client *client)
     return task;
 }
 
-static struct client *next_for(unsigned gpu)
+static bool has_tasks_for(const struct client *client, unsigned gpu)
+{
+    return has_tasks(client) && (client->device == gpu || client->device == PS_DEVICE_CPU);
+}
+
+static struct client *next_for(unsigned gpu, struct client *favourite)
 {
     struct client *client = TAILQ_FIRST(&turns);
 
-    while (client && client->device != gpu && client->device != PS_DEVICE_CPU)
+    if (favourite && has_tasks_for(favourite, gpu))
+        return favourite;
+    while (client && !has_tasks_for(client, gpu))
         client = TAILQ_NEXT(client, turn);
     return client;
 }
 
-struct task *queue_take(unsigned gpu, bool wait)
+struct task *queue_take(unsigned gpu, struct client *favourite, bool wait)
 {
     struct client *client;
 
     pthread_mutex_lock(&lock);
-    while (!(client = next_for(gpu)) && wait) {
+    while (!(client = next_for(gpu, favourite)) && wait) {
         pulse_rest();
         pthread_cond_wait(&has_work[gpu], &lock);
         pulse_beat();

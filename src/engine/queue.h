@@ -12,8 +12,11 @@ void queue_start(unsigned device_count);
 /* False, with the task left to the caller, if its client has some waiting for another device. */
 bool queue_add(struct task *task);
 
-/* One for that GPU or for the CPU. NULL if there is none and `wait` is false. */
-struct task *queue_take(unsigned gpu, bool wait);
+/*
+ * One for that GPU or for the CPU, out of turn if `favourite` has any. NULL if there is none and
+ * `wait` is false.
+ */
+struct task *queue_take(unsigned gpu, struct client *favourite, bool wait);
 
 /* Answers the client's waiting tasks as cancelled. */
 void queue_cancel(struct client *client);

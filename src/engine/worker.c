@@ -27,6 +27,9 @@
 /* How long a worker waits for a drive before it looks for new tasks. */
 #define READ_POLL_NS 1000000
 
+/* To turn to another client, a thread must merge its subtotals. With many, it stays this long. */
+#define LONGEST_TURN_NS 4000000
+
 /* Backends must get a core at once: they hand out the work, and they serve other clients. */
 #define WORKER_NICENESS 5
 
@@ -43,6 +46,7 @@ struct worker {
     struct peer *peer;
     struct source *source;
     struct cpu_scratch *scratch;
+    uint64_t turn_began_ns;
 };
 
 static void land(struct flight *flight, enum ps_reply_status status)
@@ -197,6 +201,17 @@ static struct flight *first_free(struct worker *worker)
     return NULL;
 }
 
+static struct task *take_task(struct worker *worker, const struct flight *owing, bool wait)
+{
+    bool stays = owing && host_now_ns() - worker->turn_began_ns < LONGEST_TURN_NS;
+    struct client *favourite = stays ? owing->task->client : NULL;
+    struct task *task = queue_take(worker->crew.gpu, favourite, wait);
+
+    if (task && task->client != favourite)
+        worker->turn_began_ns = host_now_ns();
+    return task;
+}
+
 static void work_once(struct worker *worker)
 {
     struct flight *reading = oldest_in_stage(worker, STAGE_READING);
@@ -208,17 +223,15 @@ static void work_once(struct worker *worker)
 
     /* New reads come before finished ones, so that the drives stay busy during a scan. */
     struct flight *idle = first_free(worker);
-    struct task *task = idle ? queue_take(worker->crew.gpu, !reading && !on_gpu && !owing) : NULL;
+    struct task *task = idle ? take_task(worker, owing, !reading && !on_gpu && !owing) : NULL;
 
     if (task)
         take_off(worker, idle, task);
     if (owing && owing->stage == STAGE_OWING)
         settle(worker, NULL);
-    if (task && reading)
-        finish_read(worker, 0);
-    else if (!task && !owing && !on_gpu)
-        finish_read(worker, READ_POLL_NS);
-    else if (!task && !owing && (!reading || !finish_read(worker, 0)))
+    if (reading && finish_read(worker, task || owing || on_gpu ? 0 : READ_POLL_NS))
+        return;
+    if (on_gpu && !task && !owing)
         finish_on_gpu(worker, on_gpu, true);
 }
 
