@@ -88,4 +88,23 @@ VACUUM (FREEZE, ANALYZE) heats;
 CHECKPOINT;
 SELECT * FROM pg_temp.staged_each('SELECT * FROM heats ORDER BY fixed @, id LIMIT 20', 'ASC', 'DESC', 'DESC NULLS LAST');
 
-DROP TABLE scores, teams, draws, heats;
+-- The best group is the one that the engine's cells would split: by equal values with other bytes,
+-- in a key that the planner drops as constant, or by a column that only an expression needs.
+CREATE TABLE splits (id int PRIMARY KEY, g int, one numeric, zero float8) WITH (autovacuum_enabled = off);
+INSERT INTO splits
+SELECT n, g, CASE g WHEN 3 THEN round(1, n % 7) ELSE 1 END, CASE WHEN g = 3 AND n % 20 < 10 THEN '-0' ELSE '0' END::float8
+FROM generate_series(1, 3050) n, LATERAL (SELECT CASE WHEN n > 3000 THEN 3 ELSE n % 10 END) s(g);
+VACUUM (FREEZE, ANALYZE) splits;
+CHECKPOINT;
+SELECT rows, stages, word FROM pg_temp.staged_each('SELECT @ ORDER BY count(*) DESC, 1 LIMIT 1',
+    'g, count(*) FROM splits WHERE one = 1 GROUP BY g, one',
+    'g, count(*) FROM splits WHERE zero = 0 GROUP BY g, zero',
+    'g, count(*) FROM splits WHERE one * 2 = 2 GROUP BY g, one * 2',
+    'g, (one > 0)::int + 1, count(*) FROM splits GROUP BY g, one > 0',
+    's.id, s.one, count(*) FROM splits s JOIN splits t ON t.g = s.id GROUP BY s.id');
+-- Neither of these needs more than a record for each group, nor more than the best one returned.
+SELECT scan_node(query) -> 'Actual Rows' = '1' AS one_record FROM unnest(ARRAY[
+    'SELECT id / 2000 + 1, count(*) FROM splits GROUP BY id / 2000 ORDER BY count(*) DESC LIMIT 1',
+    'SELECT s.one, count(*) FROM splits t JOIN splits s ON t.g = s.id GROUP BY s.id ORDER BY count(*) DESC LIMIT 1']) query;
+
+DROP TABLE scores, teams, draws, heats, splits;

@@ -18,6 +18,7 @@
 #include "pg/aggregate.h"
 #include "pg/compat.h"
 #include "pg/compiler.h"
+#include "pg/groups.h"
 #include "pg/settings.h"
 #include "pg/upper.h"
 
@@ -109,6 +110,20 @@ static Path *make_distinct_path(PlannerInfo *root, const Fusion *fusion)
         count_partial_groups(target->exprs, count_groups(root, fusion, target->exprs)), NIL);
 }
 
+/* It does not look inside a grouping column, whose inputs would split the groups. */
+static bool add_inputs(Node *node, void *context)
+{
+    PathTarget *target = context;
+
+    if (!node || list_member(target->exprs, node))
+        return false;
+    if (!IsA(node, Var) && !IsA(node, Aggref) && !IsA(node, GroupingFunc) &&
+        !IsA(node, PlaceHolderVar))
+        return expression_tree_walker(node, add_inputs, target);
+    add_column_to_pathtarget(target, (Expr *)node, 0);
+    return false;
+}
+
 /* The grouping columns, then the other columns and the aggregates that the result needs. */
 static PathTarget *make_partial_target(PlannerInfo *root, const PathTarget *final, List *grouping,
                                        Node *having)
@@ -125,9 +140,7 @@ static PathTarget *make_partial_target(PlannerInfo *root, const PathTarget *fina
         else
             others = lappend(others, lfirst(cell));
     }
-    add_new_columns_to_pathtarget(
-        target, pull_var_clause((Node *)others, PVC_INCLUDE_AGGREGATES | PVC_RECURSE_WINDOWFUNCS |
-                                                    PVC_INCLUDE_PLACEHOLDERS));
+    add_inputs((Node *)others, target);
     return set_pathtarget_cost_width(root, target);
 }
 
@@ -142,22 +155,6 @@ static Path *make_aggregate(PlannerInfo *root, RelOptInfo *rel, Path *input, Pat
                                    compat_group_clause(root), (List *)having, &costs, groups);
 }
 
-/* Whether values of a grouping column are equal only if the engine's cells are. */
-static bool groups_exactly(const SortGroupClause *clause, const Expr *column)
-{
-    const DeviceFunction *equal = device_function(get_opcode(clause->eqop));
-    bool is_typed_column = IsA(column, Var) && ((const Var *)column)->vartypmod >= 0;
-
-    if (equal && equal->opcode == PS_OP_EQ_BYTES)
-        return (!equal->prepare[0] || is_typed_column) &&
-               (equal->collation == COLLATION_ANY ||
-                get_collation_isdeterministic(exprCollation((const Node *)column)));
-    return equal && !equal->prepare[0] &&
-           (equal->opcode == PS_OP_CMP_INT ||
-            (equal->opcode == PS_OP_CMP_NUMERIC && IsA(column, Var) &&
-             operand_fixed_scale(column) >= 0));
-}
-
 /* For ORDER BY aggregate LIMIT n: the fields with which whole groups can be ruled out, or NIL. */
 static List *best_groups_fields(const PlannerInfo *root, const PathTarget *target,
                                 const Node *having)
@@ -166,12 +163,9 @@ static List *best_groups_fields(const PlannerInfo *root, const PathTarget *targe
     int limit = top_n_count(query);
     ListCell *cell;
 
-    if (!limit || having || query->distinctClause || query->hasWindowFuncs)
+    if (!limit || having || query->distinctClause || query->hasWindowFuncs ||
+        !groups_are_whole(root, target))
         return NIL;
-    foreach(cell, compat_group_clause(root))
-        if (!groups_exactly(lfirst(cell),
-                            (Expr *)get_sortgroupclause_expr(lfirst(cell), root->processed_tlist)))
-            return NIL;
 
     SortGroupClause *order = linitial(query->sortClause);
     Node *key = get_sortgroupclause_expr(order, root->processed_tlist);
