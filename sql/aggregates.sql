@@ -77,6 +77,26 @@ SELECT * FROM pg_temp.staged(
     'SELECT g, count(DISTINCT day) FILTER (WHERE flag), min(code) FROM measures GROUP BY g',
     'SELECT g, count(DISTINCT id % 50 + i2), max(object) FROM measures WHERE g = 1 GROUP BY g, flag');
 
+-- Groups that a leading comparison of HAVING rules out never reach PostgreSQL.
+CREATE TABLE tallies WITH (autovacuum_enabled = off) AS
+SELECT g, n, (n / 4.0 - 3)::numeric(9,2) AS price, nullif(g % 2, 0) AS odd, (g - 20) * 400000000000000000 AS vast,
+       round(1, n % 3) AS one
+FROM generate_series(1, 40) g, generate_series(1, g) n;
+VACUUM (FREEZE, ANALYZE) tallies;
+CHECKPOINT;
+SELECT rows, (scan_node(query) -> 'Actual Rows')::numeric::int AS from_engine, condition
+FROM unnest(ARRAY['count(*) > 35', 'count(*) >= 35', '3 > count(*)', 'count(*) = 7', 'count(*) BETWEEN 5 AND 8',
+                  'count(*) <> 7', 'count(*) FILTER (WHERE n > 30) < 1', 'sum(n) <= 10 AND max(n) > 2',
+                  'sum(price) > 85', 'sum(price) >= 84.999', 'sum(price) = -7.5', 'sum(price) < -16.499',
+                  'sum(price) < 1e30', $$sum(price) < 'NaN'$$, 'sum(odd) > 36', 'sum(odd) < 3', 'avg(n) > 19',
+                  'sum(vast) > 2.9e20', 'sum(vast) < -3.95e19', 'sum(one) > 38', 'count(*) > 38 OR sum(n) < 2']) condition,
+     format('SELECT g FROM tallies GROUP BY g HAVING %s', condition) query, verify(query || ' ORDER BY g');
+SELECT rows, stages, word FROM pg_temp.staged_each('SELECT @',
+    '1 FROM tallies HAVING count(*) < 5',
+    'g FROM tallies GROUP BY g, one HAVING count(*) > 35', 'g FROM tallies WHERE one = 1 GROUP BY g, one HAVING count(*) > 35',
+    'g FROM tallies GROUP BY g HAVING 100 / (sum(n) - 3) > 0 AND count(*) > 0');
+DROP TABLE tallies;
+
 -- These are left to PostgreSQL.
 SELECT * FROM pg_temp.staged(
     'SELECT g, count(DISTINCT day), count(*) FROM measures GROUP BY g',

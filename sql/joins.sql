@@ -94,6 +94,31 @@ SELECT * FROM pg_temp.staged(
     'SELECT k, (SELECT count(town) FROM sales s LEFT JOIN (items i JOIN shops h ON h.shop = i.shop AND h.shop > k)
      ON i.item = s.item AND price + paid > k) FROM generate_series(0, 3) k');
 
+-- Inner sides that are not plain tables.
+SELECT rows, stages, rechecked, word FROM pg_temp.staged_each('SELECT count(*), sum(id) FROM sales s @',
+    'WHERE item IN (SELECT item FROM items GROUP BY item HAVING count(*) > 0)',
+    'JOIN (SELECT item, max(price) FROM items GROUP BY item) i USING (item) WHERE paid + max > 3',
+    'JOIN (VALUES (1), (2), (2), (NULL)) v(item) USING (item)',
+    'LEFT JOIN unnest(ARRAY[1, 2, 2]) u(item) USING (item) WHERE u.item IS NULL',
+    'WHERE NOT EXISTS (SELECT FROM (SELECT item FROM items ORDER BY serial LIMIT 20) i WHERE i.item = s.item)');
+SELECT rows, stages FROM pg_temp.staged(
+    'WITH i AS MATERIALIZED (TABLE items) SELECT id, i.name FROM sales JOIN i USING (item)');
+
+-- Such a side runs once, although PostgreSQL joins the rows that the engine leaves.
+CREATE SEQUENCE draws;
+SET penstock.mode = force;
+SET max_parallel_workers_per_gather = 0;
+CREATE VIEW drawn AS
+SELECT count(*), max(draw) FROM sales
+JOIN (SELECT item, nextval('draws') AS draw FROM generate_series(0, 199) item) d USING (item)
+WHERE CASE WHEN id % 2 = 0 THEN 1e30 ELSE 1 END * id + draw > 0 AND (SELECT true) = (id > 0);
+SELECT node -> 'Device Joins' IS NOT NULL AS joined, (node -> 'Rows Rechecked')::int > 0 AS rechecked, currval('draws')
+FROM scan_node('TABLE drawn') node;
+RESET penstock.mode;
+RESET max_parallel_workers_per_gather;
+DROP VIEW drawn;
+DROP SEQUENCE draws;
+
 -- Row security on both sides.
 CREATE ROLE regress_clerk;
 GRANT SELECT ON sales, items TO regress_clerk;

@@ -307,6 +307,11 @@ Datum aggregate_state(const Aggregate *aggregate, const uint64 *words, bool *is_
     return serial_state(count, sums, aggregate->squares.word >= 0 ? 2 : 1, form == STATE_NUMERIC);
 }
 
+int aggregate_rank_scale(const Aggregate *aggregate)
+{
+    return aggregate->form == STATE_COUNT ? 0 : aggregate->is_sum ? aggregate->sum.scale : -1;
+}
+
 bool aggregate_rank(const Aggregate *aggregate, const uint64 *words, int64 *rank)
 {
     const uint64 *sum = words + aggregate->sum.word;
@@ -314,7 +319,7 @@ bool aggregate_rank(const Aggregate *aggregate, const uint64 *words, int64 *rank
     *rank = (int64)words[aggregate->count];
     if (aggregate->form == STATE_COUNT)
         return true;
-    if (*rank == 0 || !aggregate->is_sum || aggregate->sum.scale < 0)
+    if (*rank == 0 || aggregate_rank_scale(aggregate) < 0)
         return false;
 
     int128 total = sum[0] + (int128)(int64)sum[1] * (INT64CONST(1) << 32);

@@ -18,6 +18,9 @@ Datum aggregate_state(const Aggregate *aggregate, const uint64 *words, bool *is_
 /* An integer that never orders against the final value. False if that is NULL, or there is none. */
 bool aggregate_rank(const Aggregate *aggregate, const uint64 *words, int64 *rank);
 
+/* The scale at which a rank is the final value's mantissa, or -1 if there are no ranks. */
+int aggregate_rank_scale(const Aggregate *aggregate);
+
 /* False if rounding may have spoiled the words, which fewer rows at a time would mend. */
 bool aggregate_is_precise(const Aggregate *aggregate, const uint64 *words);
 

@@ -53,14 +53,9 @@ void best_offer(Best *best, int64 rank)
         best_tighten(best, DatumGetInt64(binaryheap_first(heap)) ^ best->flip);
 }
 
-static uint8 *record_at(const Harvest *harvest, uint32 index)
-{
-    return harvest->records + (Size)index * harvest->record_bytes;
-}
-
 static bool rank_of(const Best *best, const Harvest *harvest, uint32 index, int64 *rank)
 {
-    return sink_rank_record(harvest->sink, record_at(harvest, index), best->column, rank);
+    return sink_rank_record(harvest->sink, harvest_record(harvest, index), best->column, rank);
 }
 
 void best_thin_out(Best *best, Harvest *harvest)
@@ -78,6 +73,6 @@ void best_thin_out(Best *best, Harvest *harvest)
     int128 too_poor = (int128)(best->threshold->bound ^ best->flip) + PS_KEY_SCALES;
     for (uint32 i = 0; i < harvest->count; i++)
         if (!rank_of(best, harvest, i, &rank) || (rank ^ best->flip) < too_poor)
-            memmove(record_at(harvest, kept++), record_at(harvest, i), harvest->record_bytes);
+            harvest_move_record(harvest, kept++, i);
     harvest->count = kept;
 }

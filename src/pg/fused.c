@@ -5,6 +5,7 @@
 
 #include "pg/best.h"
 #include "pg/explain.h"
+#include "pg/having.h"
 #include "pg/inner.h"
 #include "pg/settings.h"
 
@@ -21,6 +22,7 @@ typedef struct Fused {
     PlanState *stock;
     Pipeline *pipeline; /* NULL if the plan has turned out not to be one */
     Threshold threshold;
+    List *having;
 
     Phase phase;
     MemoryContext run_context;
@@ -33,7 +35,7 @@ typedef struct Fused {
 
 static int field(const CustomScanState *node, FusedField which)
 {
-    return list_nth_int(((const CustomScan *)node->ss.ps.plan)->custom_private, which);
+    return list_nth_int(linitial(((const CustomScan *)node->ss.ps.plan)->custom_private), which);
 }
 
 /* EXPLAIN and shutdown see the plans that feed the joins, in place of the stock plan. */
@@ -72,6 +74,7 @@ static void begin_fused(CustomScanState *node, EState *estate, int flags)
     Fused *fused = (Fused *)node;
 
     fused->kind = field(node, FUSED_KIND);
+    fused->having = list_copy_tail(((CustomScan *)node->ss.ps.plan)->custom_private, 1);
     fused->threshold = (Threshold){.sort_operator = (Oid)field(node, FUSED_SORT_OPERATOR),
                                    .nulls_first = field(node, FUSED_NULLS_FIRST),
                                    .limit = field(node, FUSED_LIMIT)};
@@ -103,10 +106,14 @@ static void start_stock_plan(Fused *fused)
     if (!fused->pipeline || fused->phase == PHASE_DONE)
         return;
 
-    /* Unless its input has changed, a hashed Aggregate answers a rescan from its old table. */
+    /*
+     * Unless its input has changed, a hashed Aggregate answers a rescan from its old table. The
+     * parameter is one that does not exist, so that nothing beneath it is computed again.
+     */
     if (fused->kind == FUSED_AGGREGATE)
         outerPlanState(fused->stock)->chgParam =
-            bms_add_member(outerPlanState(fused->stock)->chgParam, 0);
+            bms_add_member(outerPlanState(fused->stock)->chgParam,
+                           list_length(fused->stock->state->es_plannedstmt->paramExecTypes));
     ExecReScan(fused->stock);
 }
 
@@ -142,6 +149,18 @@ static void start(Fused *fused)
     }
 }
 
+/* Groups can be judged only if the harvest has all their rows. */
+static void thin_out(Fused *fused, Harvest *harvest)
+{
+    MemoryContext caller = MemoryContextSwitchTo(fused->run_context);
+
+    if (harvest->is_everything)
+        having_thin_out(fused->having, harvest);
+    if (fused->kind == FUSED_TOP_N || (fused->best && harvest->is_everything))
+        best_thin_out(fused->best, harvest);
+    MemoryContextSwitchTo(caller);
+}
+
 static bool store_engine_row(Fused *fused, TupleTableSlot *slot)
 {
     Harvest *harvest = &fused->harvest;
@@ -150,14 +169,12 @@ static bool store_engine_row(Fused *fused, TupleTableSlot *slot)
         if (!pass_next(fused->pass, harvest))
             return false;
         fused->next_record = 0;
-        if (fused->kind == FUSED_TOP_N || (fused->best && harvest->is_everything))
-            best_thin_out(fused->best, harvest);
+        thin_out(fused, harvest);
     }
 
     MemoryContext caller =
         MemoryContextSwitchTo(fused->node.ss.ps.ps_ExprContext->ecxt_per_tuple_memory);
-    sink_store_record(harvest->sink,
-                      harvest->records + (Size)fused->next_record++ * harvest->record_bytes,
+    sink_store_record(harvest->sink, harvest_record(harvest, fused->next_record++),
                       harvest->strings, slot);
     MemoryContextSwitchTo(caller);
     return true;

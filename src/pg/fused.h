@@ -1,7 +1,8 @@
 /*
  * The executor node that runs a pipeline: PenstockAgg if it groups, and otherwise a PenstockScan
  * with joins or a top-N. Its one child is the pipeline's stock plan, with a partial Aggregate on
- * top if there are aggregates. `custom_private` holds the integers of FusedField.
+ * top if there are aggregates. `custom_private` holds a list of the integers of FusedField, and
+ * then any having_comparisons().
  */
 #ifndef PENSTOCK_PG_FUSED_H
 #define PENSTOCK_PG_FUSED_H

@@ -131,8 +131,9 @@ static Plan *make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, Lis
     scan->custom_plans = children;
     scan->custom_private = path->custom_private;
     scan->custom_scan_tlist = copyObject(((Plan *)linitial(children))->targetlist);
-    scan->methods = linitial_int(path->custom_private) >= FUSED_DISTINCT ? &penstock_agg_methods
-                                                                         : &penstock_scan_methods;
+    scan->methods = linitial_int(linitial(path->custom_private)) >= FUSED_DISTINCT
+                        ? &penstock_agg_methods
+                        : &penstock_scan_methods;
     return &scan->scan.plan;
 }
 
@@ -164,10 +165,17 @@ Path *fusion_make_path(PlannerInfo *root, const Fusion *fusion, FusedKind kind, 
                                   : share * engine;
     path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
     path->custom_paths = list_make1(stock);
-    path->custom_private = list_concat(list_make2_int(kind, may_stop_early),
-                                       fields ? fields : list_make4_int(0, 0, 0, 0));
+    path->custom_private = list_make1(list_concat(list_make2_int(kind, may_stop_early),
+                                                  fields ? fields : list_make4_int(0, 0, 0, 0)));
     path->methods = &path_methods;
     return &path->path;
+}
+
+void fusion_add_having(Path *path, List *comparisons)
+{
+    CustomPath *custom = castNode(CustomPath, path);
+
+    custom->custom_private = list_concat(custom->custom_private, comparisons);
 }
 
 static bool varies_between_runs(List *restrictions)
@@ -181,7 +189,7 @@ static bool varies_between_runs(List *restrictions)
     return false;
 }
 
-/* The inner side runs a second time if any rows are left to PostgreSQL, and must not differ. */
+/* An inner side is read a second time if any rows are left to PostgreSQL, and must not differ. */
 static bool is_repeatable(const PlannerInfo *root, const RelOptInfo *inner)
 {
     for (int relid = -1; (relid = bms_next_member(inner->relids, relid)) >= 0;) {
@@ -196,6 +204,15 @@ static bool is_repeatable(const PlannerInfo *root, const RelOptInfo *inner)
             return false;
     }
     return true;
+}
+
+/* If not, no parameter changes while it runs, so a Materialize node need never start afresh. */
+static bool may_be_correlated(const PlannerInfo *root)
+{
+    for (const PlannerInfo *outer = root->parent_root; outer; outer = outer->parent_root)
+        if (outer->plan_params || outer->hasRecursion)
+            return true;
+    return root->hasRecursion;
 }
 
 /* The clauses that a hash join would hash; NIL if a device cannot evaluate the join. */
@@ -230,7 +247,9 @@ static List *hash_clauses(const RelOptInfo *join, const RelOptInfo *outer, const
 static Fusion choose_inner(PlannerInfo *root, RelOptInfo *inner)
 {
     const Fusion *fusion = fusion_of(root, inner);
-    Path *stock = inner->cheapest_total_path;
+    Path *stock = is_repeatable(root, inner)
+                      ? inner->cheapest_total_path
+                      : (Path *)create_material_path(inner, inner->cheapest_total_path);
     int columns = list_length(inner->reltarget->exprs);
     Fusion by_rows = {inner, stock, stock->total_cost + cost_of_transfer(inner->rows, columns), 0,
                       0};
@@ -268,7 +287,7 @@ static bool may_fuse_join(const PlannerInfo *root, const RelOptInfo *join, const
            (type == JOIN_INNER || type == JOIN_LEFT || type == JOIN_SEMI || type == JOIN_ANTI) &&
            !root->rowMarks && bms_is_empty(join->lateral_relids) &&
            !inner->cheapest_total_path->param_info && fits_memory(inner) &&
-           is_repeatable(root, inner);
+           (!may_be_correlated(root) || is_repeatable(root, inner));
 }
 
 static void consider_join(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer_rel,

@@ -30,4 +30,7 @@ const Fusion *fusion_of(const PlannerInfo *root, const RelOptInfo *rel);
 Path *fusion_make_path(PlannerInfo *root, const Fusion *fusion, FusedKind kind, Path *stock,
                        double rows, List *fields);
 
+/* Gives a FUSED_AGGREGATE path its having_comparisons(). */
+void fusion_add_having(Path *path, List *comparisons);
+
 #endif

@@ -41,6 +41,16 @@ typedef struct Harvest {
     bool is_everything; /* no other round has any records, and no row is left over */
 } Harvest;
 
+static inline uint8 *harvest_record(const Harvest *harvest, uint32 index)
+{
+    return harvest->records + (Size)index * harvest->record_bytes;
+}
+
+static inline void harvest_move_record(Harvest *harvest, uint32 to, uint32 from)
+{
+    memmove(harvest_record(harvest, to), harvest_record(harvest, from), harvest->record_bytes);
+}
+
 /* False once every leaf is done. What is left is then in their leftovers. */
 bool pass_next(Pass *pass, Harvest *harvest);
 

@@ -340,6 +340,9 @@ static bool complete_stage(Stage *stage)
     PlanState *hash = innerPlanState(stage->join);
     ListCell *cell;
 
+    /* It is there to replay its rows, but keeps none unless it is told to. */
+    if (IsA(stage->inner, MaterialState))
+        ((MaterialState *)stage->inner)->eflags |= EXEC_FLAG_REWIND;
     foreach(cell, stage->inner_keys)
         stage->inner_states =
             lappend(stage->inner_states, ExecInitExpr(((Operand *)lfirst(cell))->expression, hash));

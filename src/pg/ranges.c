@@ -22,9 +22,10 @@ typedef struct Fraction {
 
 static const Const *known_value(const Node *node, const Constants *constants)
 {
-    const Const *value = IsA(node, Const)   ? (const Const *)node
-                         : IsA(node, Param) ? constants_value(constants, (const Param *)node)
-                                            : NULL;
+    const Const *value = IsA(node, Const) ? (const Const *)node
+                         : IsA(node, Param) && constants
+                             ? constants_value(constants, (const Param *)node)
+                             : NULL;
 
     return value && !value->constisnull ? value : NULL;
 }
@@ -131,6 +132,17 @@ static bool comparison_range(const Node *clause, const Constants *constants, Ran
     if (side == 1 && outcomes != PS_EQ)
         outcomes ^= PS_LT | PS_GT;
     set_bounds(range, outcomes, fraction);
+    return true;
+}
+
+bool ranges_of_comparison(const OpExpr *clause, int128 *low, int128 *high)
+{
+    Range range;
+
+    if (!comparison_range((const Node *)clause, NULL, &range))
+        return false;
+    *low = range.low;
+    *high = range.high;
     return true;
 }
 

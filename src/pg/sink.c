@@ -311,3 +311,8 @@ bool sink_rank_record(const Sink *sink, const uint8 *record, int column, int64 *
     *rank = cells[0].bits;
     return cells[0].state == PS_VALID;
 }
+
+int sink_rank_scale(const Sink *sink, int column)
+{
+    return aggregate_rank_scale(((Column *)list_nth(sink->columns, column))->aggregate);
+}

@@ -51,6 +51,9 @@ void sink_store_record(const Sink *sink, const uint8 *record, const char *string
 /* A row's first cell, or the aggregate_rank() of a group's `column`. False if that is NULL. */
 bool sink_rank_record(const Sink *sink, const uint8 *record, int column, int64 *rank);
 
+/* The aggregate_rank_scale() of a group's `column`. */
+int sink_rank_scale(const Sink *sink, int column);
+
 /* Leaves an operand in a register, and returns its class there, or PS_NONE if it is refused. */
 enum ps_class operand_compile(const Operand *operand, Builder *builder, const Constants *constants,
                               int dst);

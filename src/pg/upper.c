@@ -19,6 +19,7 @@
 #include "pg/compat.h"
 #include "pg/compiler.h"
 #include "pg/groups.h"
+#include "pg/having.h"
 #include "pg/settings.h"
 #include "pg/upper.h"
 
@@ -163,8 +164,7 @@ static List *best_groups_fields(const PlannerInfo *root, const PathTarget *targe
     int limit = top_n_count(query);
     ListCell *cell;
 
-    if (!limit || having || query->distinctClause || query->hasWindowFuncs ||
-        !groups_are_whole(root, target))
+    if (!limit || having || query->distinctClause || query->hasWindowFuncs)
         return NIL;
 
     SortGroupClause *order = linitial(query->sortClause);
@@ -183,7 +183,10 @@ static List *best_groups_fields(const PlannerInfo *root, const PathTarget *targe
 static void offer_partial_aggregation(PlannerInfo *root, const Fusion *fusion, RelOptInfo *rel,
                                       PathTarget *target, Node *having, double groups)
 {
-    List *fields = best_groups_fields(root, target, having);
+    /* Without GROUP BY, PostgreSQL would make up an empty group in place of a dropped one. */
+    bool may_drop = compat_group_clause(root) && groups_are_whole(root, target);
+    List *fields = may_drop ? best_groups_fields(root, target, having) : NIL;
+    List *comparisons = may_drop ? having_comparisons((List *)having, target) : NIL;
     ListCell *cell;
 
     foreach(cell, target->exprs) {
@@ -200,6 +203,7 @@ static void offer_partial_aggregation(PlannerInfo *root, const Fusion *fusion, R
     Path *partial = fusion_make_path(root, fusion, FUSED_AGGREGATE, stock,
                                      count_partial_groups(target->exprs, groups), fields);
 
+    fusion_add_having(partial, comparisons);
     offer(rel, make_aggregate(root, rel, partial, rel->reltarget, AGG_HASHED,
                               AGGSPLIT_FINAL_DESERIAL, having, groups));
 }

@@ -130,7 +130,8 @@ class Drawer:
         random, query = self.random, self.query
         table = self.tables[random.choice((0, 1, 1, 1, 2, 2, 2, 3))]
         query.tables[alias] = table
-        relation = f"{table.name} {alias}"
+        rows = f"(TABLE {table.name} OFFSET 0)" if random.random() < 0.1 else table.name
+        relation = f"{rows} {alias}"
         conditions = self.join_keys(alias, table)
         if random.random() < 0.3:
             conditions.append(self.over({alias: table}).condition())
@@ -237,6 +238,24 @@ class Drawer:
             query.tail += f"\nHAVING {total} {random.choice('<>')} «{random.choice((2, 10, 200))}»"
         return query
 
+    def best_groups(self) -> Query:
+        """The keys are not returned, so it does not matter which of two equal groups wins."""
+        random, query = self.random, self.query
+        keys = [key.sql for key in self.keys(random.choice((1, 1, 2)))]
+        total = random.choice(("count(*)", "sum(a.id)", "sum(a.id % 7)"))
+        query.outputs = [Output(total)]
+        if random.random() < 0.5:
+            query.outputs.append(Output(f"({keys[0]}) IS NULL"))
+        query.tail = f"\nGROUP BY {', '.join(keys)}"
+        if random.random() < 0.5:
+            comparison = random.choice(("<", "<=", "=", ">=", ">"))
+            query.tail += f"\nHAVING {total} {comparison} «{random.choice((1, 2, 10, 200))}»"
+        else:
+            order = f"1{random.choice(('', ' DESC'))}{', 2' * (len(query.outputs) - 1)}"
+            query.tail += f"\nORDER BY {order} LIMIT «{random.choice((1, 3, 10))}»"
+            query.order, query.limited = "sorted", True
+        return query
+
     def top(self) -> Query:
         """Either ids break the ties, or only the keys are returned."""
         random, query = self.random, self.query
@@ -273,6 +292,8 @@ def draw_query(random: Random, tables: list[Table], family: str) -> Query:
         drawer.scan((0, 0, 1, 1, 2), hazard_chance=0.3)
     if shape == "top-n":
         return drawer.top()
+    if shape == "aggregates" and random.random() < 0.15:
+        return drawer.best_groups()
     if shape == "aggregates" or (shape == "joins" and random.random() < 0.6):
         return drawer.aggregation(
             many_groups=random.random() < (0.6 if family == "budgets" else 0.1)
