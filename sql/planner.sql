@@ -64,3 +64,24 @@ VACUUM ANALYZE documents;
 SELECT plan_text($$SELECT doc FROM documents WHERE doc ->> 'kind' = 'k7'$$);
 SELECT plan_text($$SELECT doc FROM documents WHERE doc ->> 'rank' = '7'$$);
 DROP TABLE documents;
+
+-- Offloading the scan of a small table does not cost the rest of the query its workers.
+CREATE TABLE facts AS SELECT n % 40000 AS key, repeat('x', 50) AS pad FROM generate_series(1, 120000) n;
+CREATE TABLE kinds AS SELECT n AS key, n % 97 AS kind FROM generate_series(1, 40000) n;
+VACUUM ANALYZE facts, kinds;
+CREATE FUNCTION pg_temp.plan_with(mode text, setup_cost int) RETURNS text LANGUAGE plpgsql
+SET min_parallel_table_scan_size = 0 SET max_parallel_workers_per_gather = 2 SET penstock.mode = auto
+SET parallel_setup_cost = 0 AS $$
+DECLARE
+    plan json;
+BEGIN
+    PERFORM set_config('penstock.mode', mode, true), set_config('parallel_setup_cost', setup_cost::text, true);
+    EXPLAIN (FORMAT JSON) SELECT max(pad) FROM facts JOIN kinds ON md5(facts.key::text) = md5(kinds.key::text)
+    WHERE md5(pad) > '' AND kind IN (1, 3, 5, 7, 9, 11, 13, 15) AND kind % 2 = 1 AND kind + kinds.key > 0 INTO plan;
+    RETURN plan;
+END $$;
+SELECT bool_and(ours ~ 'Gather' OR stock !~ 'Gather') AS keeps_workers, bool_and(ours ~ 'Penstock') AS offloads,
+       count(DISTINCT stock ~ 'Gather') AS kinds_of_stock_plan
+FROM generate_series(0, 4000, 100) setup_cost,
+     pg_temp.plan_with('off', setup_cost) stock, pg_temp.plan_with('auto', setup_cost) ours;
+DROP TABLE facts, kinds;

@@ -10,6 +10,7 @@
 #include "catalog/pg_class.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/paths.h"
 #include "optimizer/restrictinfo.h"
 #include "utils/lsyscache.h"
 #include "utils/spccache.h"
@@ -40,6 +41,9 @@
 
 /* A cached page's cost, as a share of reading it. */
 #define CACHED_SHARE 0.02
+
+/* Tables with less than this share of a query's pages are unlikely to be where its time goes. */
+#define MINOR_SHARE 0.25
 
 Cost cost_of_reading(const RelOptInfo *rel)
 {
@@ -82,6 +86,22 @@ bool cost_could_win(const PlannerInfo *root, const RelOptInfo *rel)
     return !cheapest || cheapest->param_info ||
            (cheapest->total_cost > CACHED_SHARE * cost_of_reading(rel) + cost_of_table() &&
             !ends_soon(root, rel, cheapest));
+}
+
+bool cost_is_minor(const PlannerInfo *root, const RelOptInfo *rel)
+{
+    double pages = 0;
+
+    if (penstock_settings.mode == MODE_FORCE || IS_OTHER_REL(rel) || !rel->partial_pathlist)
+        return false;
+    for (int i = 1; i < root->simple_rel_array_size; i++) {
+        const RelOptInfo *table = root->simple_rel_array[i];
+
+        if (table && bms_is_subset(IS_OTHER_REL(table) ? table->top_parent_relids : table->relids,
+                                   rel->relids))
+            pages += table->pages;
+    }
+    return pages < MINOR_SHARE * root->total_table_pages;
 }
 
 Cost cost_of_table(void)
@@ -158,4 +178,13 @@ void cost_scan(Path *path, const ScanEstimate *estimate)
     path->rows = clamp_row_est(path->parent->rows / divisor);
     path->startup_cost = estimate->startup + first_share(path->parent) * estimate->engine;
     path->total_cost = estimate->startup + estimate->engine + estimate->backend / divisor;
+}
+
+void cost_forgo_serial_gain(Path *path)
+{
+    const RelOptInfo *rel = path->parent;
+    const Path *stock = get_cheapest_path_for_pathkeys(rel->pathlist, NIL, NULL, TOTAL_COST, false);
+    const Path *parallel = linitial(rel->partial_pathlist);
+
+    path->total_cost += Max(stock->total_cost - parallel->total_cost, 0);
 }

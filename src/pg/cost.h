@@ -21,6 +21,17 @@ void cost_estimate(ScanEstimate *estimate, PlannerInfo *root, RelOptInfo *rel, L
                    const RangeTblEntry *entry);
 void cost_scan(Path *path, const ScanEstimate *estimate);
 
+/*
+ * Whether a relation that could be computed in parallel is a small part of its query. The engine's
+ * threads gain more for a serial plan than for a parallel one. Such a relation must not tip that
+ * choice, or the rest of the query, whose cost is often far above its estimate, loses its workers.
+ */
+bool cost_is_minor(const PlannerInfo *root, const RelOptInfo *rel);
+
+/* Leaves a serial scan only the saving that a parallel one has. Stock's paths must still be there.
+ */
+void cost_forgo_serial_gain(Path *path);
+
 /* The part of that cost which is for reading pages. */
 Cost cost_of_reading(const RelOptInfo *rel);
 

@@ -321,7 +321,7 @@ static void consider_join(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer
         return;
     fusion.path = make_hash_join(root, join, type, outer->path, inner.path, hashed, extra);
     best = remember(root, fusion);
-    if (sink_is_possible(PS_SINK_APPEND, join->reltarget->exprs))
+    if (!cost_is_minor(root, join) && sink_is_possible(PS_SINK_APPEND, join->reltarget->exprs))
         add_path(join, fusion_make_path(root, best, FUSED_ROWS, fusion.path, join->rows, NIL));
 }
 

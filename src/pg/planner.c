@@ -198,7 +198,11 @@ static void add_paths(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *e
     } else if (!on_device) {
         return;
     }
-    add_path(rel, make_path(root, rel, &estimate, 0));
+
+    Path *serial = make_path(root, rel, &estimate, 0);
+    if (cost_is_minor(root, rel))
+        cost_forgo_serial_gain(serial);
+    add_path(rel, serial);
 
     int workers = rel->consider_parallel ? compute_parallel_worker(rel, rel->pages, -1,
                                                                    max_parallel_workers_per_gather)
