@@ -92,8 +92,8 @@ static void load_column(Compiler *compiler, const Var *column, int dst, enum ps_
 {
     if (column->varattno <= 0)
         refuse(compiler, "system columns and whole rows are not offloaded");
-    if (column->varno == JOINED_VARNO)
-        EMIT(compiler, PS_OP_JOINED, dst, .slot = (uint8)column->varnosyn,
+    if (IS_JOINED(column))
+        EMIT(compiler, PS_OP_JOINED, dst, .slot = (uint8)JOIN_OF(column),
              .imm = column->varattno - 1, .count = value_class);
     else
         EMIT(compiler, PS_OP_COLUMN, dst, .imm = column->varattno - 1, .count = value_class);
@@ -215,7 +215,7 @@ static void compile_null_if(Compiler *compiler, const NullIfExpr *call, int dst,
 
 static void compile_column(Compiler *compiler, const Var *column, int dst, enum ps_class wanted)
 {
-    bool decode = wanted == PS_DECIMAL && column->varno == JOINED_VARNO;
+    bool decode = wanted == PS_DECIMAL && IS_JOINED(column);
 
     load_column(compiler, column, dst, decode ? PS_NUMERIC : wanted);
     if (decode)

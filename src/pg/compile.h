@@ -14,8 +14,13 @@
  */
 const char *compile_filter(Builder *builder, Expr *clause, const Constants *constants);
 
-/* A Var with this varno is cell `varattno` - 1 of the record matched by join `varnosyn`. */
-#define JOINED_VARNO INNER_VAR
+/*
+ * A Var with such a varno is cell `varattno` - 1 of the record that a join has matched. The join
+ * must be in a field that equal() compares. PostgreSQL's own special varnos are above these.
+ */
+#define JOINED_VARNO(join) (-100 - (join))
+#define JOIN_OF(column) (JOINED_VARNO(0) - (column)->varno)
+#define IS_JOINED(column) (JOIN_OF(column) >= 0)
 
 /*
  * Appends code that leaves such an expression in register `dst`, as `*value_class`. If that is

@@ -132,8 +132,7 @@ static Node *joined_cell(const Resolver *resolver, const Var *column)
         index++;
     if (index == list_length(stage->inner_columns))
         stage->inner_columns = lappend(stage->inner_columns, inner_column);
-    cell->varno = JOINED_VARNO;
-    cell->varnosyn = (Index)number;
+    cell->varno = JOINED_VARNO(number);
     cell->varattno = (AttrNumber)(list_length(stage->inner_keys) + index + 1);
     return (Node *)cell;
 }

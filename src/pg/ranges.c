@@ -38,7 +38,7 @@ static const Var *table_column(const Node *node)
         return NULL;
 
     const Var *column = (const Var *)node;
-    return column->varno != JOINED_VARNO && column->varattno > 0 ? column : NULL;
+    return !IS_JOINED(column) && column->varattno > 0 ? column : NULL;
 }
 
 /* An integer column that is cast to numeric. */

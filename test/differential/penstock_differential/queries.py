@@ -4,6 +4,7 @@ At most one expression of a query can raise an error. That is what lets errors b
 """
 
 from dataclasses import dataclass, field
+from itertools import product
 from random import Random
 
 from .expressions import Expressions
@@ -218,6 +219,20 @@ class Drawer:
             argument = self.scalar(expressions.kind(NUMBERS), 0.5)
         return Output(f"{function}({argument}){suffix}")
 
+    def lookalikes(self) -> list[Output]:
+        """Aggregates that differ in one detail, and so tempt the engine to share their work."""
+        random = self.random
+        functions = ("sum", "sum", "avg", "min", "max", "count", "var_pop")
+        forms = ("", "", "::int8", " * 1.0", " * 1.00", " % 7")
+        filters = ("", "", "", " FILTER (WHERE a.id % 2 = 0)")
+        details = [random.sample(choices, 1) for choices in (functions, forms, filters)]
+        varied = random.randrange(3)
+        details[varied].append(random.choice((functions, forms, filters)[varied]))
+        return [
+            Output(f"{function}({alias}.id{form}){only}")
+            for alias, function, form, only in product(self.visible, *details)
+        ]
+
     def keys(self, count: int) -> list[Output]:
         keys = [self.scalar(self.expressions.kind(), 0.3) for _ in range(count)]
         return [Output(key, stands_for=key) for key in keys]
@@ -232,6 +247,8 @@ class Drawer:
             return query
         if query.outputs:
             query.tail = f"\nGROUP BY {', '.join(str(i + 1) for i in range(len(query.outputs)))}"
+        if random.random() < 0.2 * len(self.visible):
+            query.outputs += self.lookalikes()
         query.outputs += [self.aggregate() for _ in range(random.choice((1, 1, 2, 3, 5)))]
         if random.random() < 0.15:
             total = random.choice(("count(*)", "sum(a.id)", "min(a.id)"))
