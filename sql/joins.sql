@@ -94,6 +94,24 @@ SELECT * FROM pg_temp.staged(
     'SELECT k, (SELECT count(town) FROM sales s LEFT JOIN (items i JOIN shops h ON h.shop = i.shop AND h.shop > k)
      ON i.item = s.item AND price + paid > k) FROM generate_series(0, 3) k');
 
+-- Columns of two inner sides that are alike in type and place are still two columns.
+CREATE TABLE ones AS SELECT n AS item, 1 AS one FROM generate_series(0, 119) n;
+CREATE TABLE twos AS SELECT n::int2 AS shop, 2 AS two FROM generate_series(0, 8) n;
+ANALYZE ones, twos;
+SET join_collapse_limit = 1;
+SELECT rows, stages, word FROM pg_temp.staged_each('SELECT @ FROM sales JOIN ones USING (item) JOIN twos USING (shop)',
+    'sum(one), sum(two)', 'max(one), max(two)', 'count(*) FILTER (WHERE one > 1), count(*) FILTER (WHERE two > 1)');
+RESET join_collapse_limit;
+DROP TABLE ones, twos;
+
+-- An inner side that far outgrows its estimate leaves room for the next table, and for the groups.
+SET penstock.query_memory = '2MB';
+SELECT rows, stages, rechecked FROM pg_temp.staged(
+    'SELECT s.id % 300, count(*), count(n), count(m) FROM sales s
+     LEFT JOIN generate_series(1, (SELECT 22000)) n ON n = s.id
+     LEFT JOIN generate_series(1, (SELECT 3000)) m ON m = coalesce(n, 0) GROUP BY 1');
+RESET penstock.query_memory;
+
 -- Inner sides that are not plain tables.
 SELECT rows, stages, rechecked, word FROM pg_temp.staged_each('SELECT count(*), sum(id) FROM sales s @',
     'WHERE item IN (SELECT item FROM items GROUP BY item HAVING count(*) > 0)',

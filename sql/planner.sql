@@ -65,9 +65,9 @@ SELECT plan_text($$SELECT doc FROM documents WHERE doc ->> 'kind' = 'k7'$$);
 SELECT plan_text($$SELECT doc FROM documents WHERE doc ->> 'rank' = '7'$$);
 DROP TABLE documents;
 
--- Offloading the scan of a small table does not cost the rest of the query its workers.
-CREATE TABLE facts AS SELECT n % 40000 AS key, repeat('x', 50) AS pad FROM generate_series(1, 120000) n;
-CREATE TABLE kinds AS SELECT n AS key, n % 97 AS kind FROM generate_series(1, 40000) n;
+-- Offloading a scan whose rows PostgreSQL joins does not cost the rest of the query its workers.
+CREATE TABLE facts AS SELECT n % 40000 AS key, (n % 40000)::float8 AS unfused, repeat('x', 50) AS pad FROM generate_series(1, 120000) n;
+CREATE TABLE kinds AS SELECT n AS key, n::float8 AS unfused, n % 97 AS kind FROM generate_series(1, 40000) n;
 VACUUM ANALYZE facts, kinds;
 CREATE FUNCTION pg_temp.plan_with(mode text, setup_cost int) RETURNS text LANGUAGE plpgsql
 SET min_parallel_table_scan_size = 0 SET max_parallel_workers_per_gather = 2 SET penstock.mode = auto
@@ -76,12 +76,19 @@ DECLARE
     plan json;
 BEGIN
     PERFORM set_config('penstock.mode', mode, true), set_config('parallel_setup_cost', setup_cost::text, true);
-    EXPLAIN (FORMAT JSON) SELECT max(pad) FROM facts JOIN kinds ON md5(facts.key::text) = md5(kinds.key::text)
-    WHERE md5(pad) > '' AND kind IN (1, 3, 5, 7, 9, 11, 13, 15) AND kind % 2 = 1 AND kind + kinds.key > 0 INTO plan;
+    EXPLAIN (FORMAT JSON) SELECT max(pad) FROM facts JOIN kinds USING (unfused)
+    WHERE md5(pad) > '' AND kind IN (1, 3, 5, 7, 9, 11, 13, 15) AND kind * 2 + kinds.key * 3 - 1 <> 0 INTO plan;
     RETURN plan;
 END $$;
 SELECT bool_and(ours ~ 'Gather' OR stock !~ 'Gather') AS keeps_workers, bool_and(ours ~ 'Penstock') AS offloads,
        count(DISTINCT stock ~ 'Gather') AS kinds_of_stock_plan
-FROM generate_series(0, 4000, 100) setup_cost,
+FROM generate_series(0, 4000, 50) setup_cost,
      pg_temp.plan_with('off', setup_cost) stock, pg_temp.plan_with('auto', setup_cost) ours;
-DROP TABLE facts, kinds;
+
+-- A join on a composite key is expected to match each row, as it does, and not one row in thousands.
+CREATE TABLE pairs AS SELECT DISTINCT key, key * 3 AS other FROM facts;
+ALTER TABLE facts ADD other int;
+UPDATE facts SET other = key * 3;
+VACUUM ANALYZE facts, pairs;
+SELECT (scan_node('SELECT pad FROM facts JOIN pairs USING (key, other)', 'COSTS') -> 'Plan Rows')::int > 60000 AS many;
+DROP TABLE facts, kinds, pairs;

@@ -10,7 +10,6 @@
 #include "catalog/pg_class.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
-#include "optimizer/paths.h"
 #include "optimizer/restrictinfo.h"
 #include "utils/lsyscache.h"
 #include "utils/spccache.h"
@@ -42,8 +41,11 @@
 /* A cached page's cost, as a share of reading it. */
 #define CACHED_SHARE 0.02
 
-/* Tables with less than this share of a query's pages are unlikely to be where its time goes. */
-#define MINOR_SHARE 0.25
+/* The work that a row may cause in the rest of a plan, in tuples: about an index lookup's. */
+#define ONWARD_TUPLES 100
+
+/* add_path() takes costs within 1% of each other to be equal. */
+#define CLEARLY_LESS 0.98
 
 Cost cost_of_reading(const RelOptInfo *rel)
 {
@@ -86,22 +88,6 @@ bool cost_could_win(const PlannerInfo *root, const RelOptInfo *rel)
     return !cheapest || cheapest->param_info ||
            (cheapest->total_cost > CACHED_SHARE * cost_of_reading(rel) + cost_of_table() &&
             !ends_soon(root, rel, cheapest));
-}
-
-bool cost_is_minor(const PlannerInfo *root, const RelOptInfo *rel)
-{
-    double pages = 0;
-
-    if (penstock_settings.mode == MODE_FORCE || IS_OTHER_REL(rel) || !rel->partial_pathlist)
-        return false;
-    for (int i = 1; i < root->simple_rel_array_size; i++) {
-        const RelOptInfo *table = root->simple_rel_array[i];
-
-        if (table && bms_is_subset(IS_OTHER_REL(table) ? table->top_parent_relids : table->relids,
-                                   rel->relids))
-            pages += table->pages;
-    }
-    return pages < MINOR_SHARE * root->total_table_pages;
 }
 
 Cost cost_of_table(void)
@@ -180,11 +166,31 @@ void cost_scan(Path *path, const ScanEstimate *estimate)
     path->total_cost = estimate->startup + estimate->engine + estimate->backend / divisor;
 }
 
-void cost_forgo_serial_gain(Path *path)
+/* Of the serial ones that need no parameter. */
+static const Path *cheapest_stock_path(const RelOptInfo *rel)
+{
+    ListCell *cell;
+
+    foreach(cell, rel->pathlist)
+        if (!((Path *)lfirst(cell))->param_info && !IsA(lfirst(cell), CustomPath))
+            return lfirst(cell);
+    return NULL;
+}
+
+void cost_staying_serial(const PlannerInfo *root, Path *path)
 {
     const RelOptInfo *rel = path->parent;
-    const Path *stock = get_cheapest_path_for_pathkeys(rel->pathlist, NIL, NULL, TOTAL_COST, false);
-    const Path *parallel = linitial(rel->partial_pathlist);
+    const Path *serial = cheapest_stock_path(rel);
 
-    path->total_cost += Max(stock->total_cost - parallel->total_cost, 0);
+    if (!serial || !rel->partial_pathlist || penstock_settings.mode == MODE_FORCE ||
+        bms_is_subset(root->all_baserels, IS_OTHER_REL(rel) ? rel->top_parent_relids : rel->relids))
+        return;
+
+    const Path *parallel = linitial(rel->partial_pathlist);
+    Cost saving =
+        (parallel->total_cost - path->total_cost) / parallel_divisor(parallel->parallel_workers);
+    Cost fair = Min(serial->total_cost - saving, CLEARLY_LESS * serial->total_cost);
+
+    path->total_cost +=
+        Max(Min(fair - path->total_cost, path->rows * ONWARD_TUPLES * cpu_tuple_cost), 0);
 }

@@ -22,15 +22,12 @@ void cost_estimate(ScanEstimate *estimate, PlannerInfo *root, RelOptInfo *rel, L
 void cost_scan(Path *path, const ScanEstimate *estimate);
 
 /*
- * Whether a relation that could be computed in parallel is a small part of its query. The engine's
- * threads gain more for a serial plan than for a parallel one. Such a relation must not tip that
- * choice, or the rest of the query, whose cost is often far above its estimate, loses its workers.
+ * Raises the cost of a serial path whose rows PostgreSQL goes on to join. To choose it may cost the
+ * rest of the query its workers, so it is credited only with the time that it would save a parallel
+ * plan. That is less than the difference in cost, since PostgreSQL's workers share the reading of
+ * pages although its estimates do not.
  */
-bool cost_is_minor(const PlannerInfo *root, const RelOptInfo *rel);
-
-/* Leaves a serial scan only the saving that a parallel one has. Stock's paths must still be there.
- */
-void cost_forgo_serial_gain(Path *path);
+void cost_staying_serial(const PlannerInfo *root, Path *path);
 
 /* The part of that cost which is for reading pages. */
 Cost cost_of_reading(const RelOptInfo *rel);

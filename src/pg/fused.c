@@ -9,6 +9,9 @@
 #include "pg/inner.h"
 #include "pg/settings.h"
 
+/* Of penstock.query_memory, what the joins leave for the sink: with none it could take no row. */
+#define SINK_SHARE 0.0625
+
 typedef enum Phase {
     PHASE_IDLE,
     PHASE_ENGINE,
@@ -122,6 +125,8 @@ static void start(Fused *fused)
     const Plan *plan = fused->node.ss.ps.plan;
     Forecast forecast = {plan->plan_rows, fused->stock->plan->plan_width,
                          field(&fused->node, FUSED_MAY_STOP_EARLY)};
+    int64 budget = (int64)penstock_settings.query_kilobytes * 1024;
+    int64 for_sink = (int64)(SINK_SHARE * (double)budget);
 
     if (!fused->pipeline) {
         start_stock_plan(fused);
@@ -129,7 +134,7 @@ static void start(Fused *fused)
     }
     fused->run_context = AllocSetContextCreate(fused->node.ss.ps.state->es_query_cxt,
                                                "penstock pipeline", ALLOCSET_DEFAULT_SIZES);
-    fused->workspace = (Workspace){.budget = (int64)penstock_settings.query_kilobytes * 1024};
+    fused->workspace = (Workspace){.budget = budget - for_sink};
     fused->threshold.is_known = false;
 
     MemoryContext caller = MemoryContextSwitchTo(fused->run_context);
@@ -147,6 +152,7 @@ static void start(Fused *fused)
         fused->node.custom_ps = list_make1(fused->stock);
         start_stock_plan(fused);
     }
+    fused->workspace.budget += for_sink;
 }
 
 /* Groups can be judged only if the harvest has all their rows. */

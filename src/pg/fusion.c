@@ -93,12 +93,12 @@ static const Fusion *remember(const PlannerInfo *root, Fusion fusion)
 
 void fusion_offer_scan(PlannerInfo *root, RelOptInfo *rel, Path *path, Cost cost)
 {
-    remember(root, (Fusion){rel, path, cost, 0, 0});
+    remember(root, (Fusion){rel, path, cost, rel->rows, 0, 0, false});
 }
 
 void fusion_offer_append(PlannerInfo *root, RelOptInfo *rel)
 {
-    Fusion fusion = {.rel = rel};
+    Fusion fusion = {.rel = rel, .rows = rel->rows};
     List *paths = NIL;
 
     if (!find_registry(root))
@@ -251,22 +251,50 @@ static Fusion choose_inner(PlannerInfo *root, RelOptInfo *inner)
                       ? inner->cheapest_total_path
                       : (Path *)create_material_path(inner, inner->cheapest_total_path);
     int columns = list_length(inner->reltarget->exprs);
-    Fusion by_rows = {inner, stock, stock->total_cost + cost_of_transfer(inner->rows, columns), 0,
-                      0};
+    double rows = fusion ? fusion->rows : inner->rows;
+    Fusion by_rows = {inner, stock, stock->total_cost + cost_of_transfer(rows, columns), rows, 0,
+                      0,     false};
 
     if (fusion && (fusion->cost < by_rows.cost || penstock_settings.mode == MODE_FORCE))
         return *fusion;
     return by_rows;
 }
 
-static bool fits_memory(const RelOptInfo *inner)
+static bool fits_memory(const Fusion *inner)
 {
-    const PathTarget *target = inner->reltarget;
+    const PathTarget *target = inner->rel->reltarget;
     double bytes =
         inner->rows * (list_length(target->exprs) * sizeof(struct ps_cell) + 32 + target->width);
 
     return penstock_settings.mode == MODE_FORCE ||
            bytes < INNER_MEMORY_SHARE * 1024 * penstock_settings.query_kilobytes;
+}
+
+/*
+ * Without a foreign key, the planner takes the parts of a composite key to be independent, and may
+ * expect thousands of times too few rows. A cheap join would draw every plan to that mistake. Here
+ * only the most selective part counts, up to a match for each row of a side.
+ */
+static double likely_rows(PlannerInfo *root, const RelOptInfo *join, const Fusion *outer,
+                          const Fusion *inner, JoinType type, const JoinPathExtraData *extra)
+{
+    double rows = join->rows * outer->rows / Max(outer->rel->rows, 1);
+    Selectivity least = 1;
+    int keys = 0;
+    ListCell *cell;
+
+    if (type != JOIN_INNER)
+        return rows;
+    foreach(cell, extra->restrictlist) {
+        if (OidIsValid(lfirst_node(RestrictInfo, cell)->hashjoinoperator)) {
+            least = Min(least, clause_selectivity(root, lfirst(cell), 0, type, extra->sjinfo));
+            keys++;
+        }
+    }
+
+    double most = extra->inner_unique ? outer->rows : Max(outer->rows, inner->rows);
+    return keys < 2 ? rows * inner->rows / Max(inner->rel->rows, 1)
+                    : Max(rows, Min(outer->rows * inner->rows * least, most));
 }
 
 static Path *make_hash_join(PlannerInfo *root, RelOptInfo *join, JoinType type, Path *outer,
@@ -286,43 +314,62 @@ static bool may_fuse_join(const PlannerInfo *root, const RelOptInfo *join, const
     return enable_hashjoin && join->reloptkind == RELOPT_JOINREL && !root->join_search_private &&
            (type == JOIN_INNER || type == JOIN_LEFT || type == JOIN_SEMI || type == JOIN_ANTI) &&
            !root->rowMarks && bms_is_empty(join->lateral_relids) &&
-           !inner->cheapest_total_path->param_info && fits_memory(inner) &&
+           !inner->cheapest_total_path->param_info &&
            (!may_be_correlated(root) || is_repeatable(root, inner));
 }
 
-static void consider_join(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer_rel,
-                          RelOptInfo *inner_rel, JoinType type, JoinPathExtraData *extra)
+/* Remembers the join as a fusion if it is the cheapest so far. */
+static void fuse_join(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer_rel,
+                      RelOptInfo *inner_rel, JoinType type, JoinPathExtraData *extra)
 {
-    if (next_join_hook)
-        next_join_hook(root, join, outer_rel, inner_rel, type, extra);
-
     const Fusion *outer = fusion_of(root, outer_rel);
+
     if (!outer || outer->joins == PS_MAX_JOINS || !may_fuse_join(root, join, inner_rel, type))
         return;
 
     Fusion inner = choose_inner(root, inner_rel);
     const Fusion *best = fusion_of(root, join);
-    Fusion fusion = {
-        .rel = join, .joins = outer->joins + 1, .tables = outer->tables + inner.tables + 1};
+    Fusion fusion = {.rel = join,
+                     .rows = likely_rows(root, join, outer, &inner, type, extra),
+                     .joins = outer->joins + 1,
+                     .tables = outer->tables + inner.tables + 1};
 
     /* Storing and indexing a record takes about three times as long as probing for one. */
     fusion.cost =
         outer->cost + inner.cost + cost_of_table() +
-        3 * cost_in_engine(root, inner_rel->rows, NIL) * list_length(inner_rel->reltarget->exprs) +
-        cost_in_engine(root, Max(outer_rel->rows, join->rows), extra->restrictlist);
+        3 * cost_in_engine(root, inner.rows, NIL) * list_length(inner_rel->reltarget->exprs) +
+        cost_in_engine(root, Max(outer->rows, fusion.rows), extra->restrictlist);
     /* One row is a common estimate of an anti join, and no reason to put it before the others. */
     if (type == JOIN_ANTI)
-        fusion.cost += cost_of_transfer(LEAST_ANTI_SHARE * outer_rel->rows, 0);
-    if (fusion.tables >= PS_MAX_TABLES || (best && best->cost <= fusion.cost))
+        fusion.cost += cost_of_transfer(LEAST_ANTI_SHARE * outer->rows, 0);
+    if (fusion.tables >= PS_MAX_TABLES || !fits_memory(&inner) ||
+        (best && best->cost <= fusion.cost))
         return;
 
     List *hashed = hash_clauses(join, outer_rel, inner_rel, type, extra->restrictlist);
     if (!hashed)
         return;
     fusion.path = make_hash_join(root, join, type, outer->path, inner.path, hashed, extra);
-    best = remember(root, fusion);
-    if (!cost_is_minor(root, join) && sink_is_possible(PS_SINK_APPEND, join->reltarget->exprs))
-        add_path(join, fusion_make_path(root, best, FUSED_ROWS, fusion.path, join->rows, NIL));
+    fusion.yields_rows =
+        best ? best->yields_rows : sink_is_possible(PS_SINK_APPEND, join->reltarget->exprs);
+    remember(root, fusion);
+}
+
+/* An earlier fusion is offered again, since its cost depends on the stock paths found so far. */
+static void consider_join(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer_rel,
+                          RelOptInfo *inner_rel, JoinType type, JoinPathExtraData *extra)
+{
+    if (next_join_hook)
+        next_join_hook(root, join, outer_rel, inner_rel, type, extra);
+    fuse_join(root, join, outer_rel, inner_rel, type, extra);
+
+    const Fusion *fusion = fusion_of(root, join);
+    if (!fusion || !fusion->yields_rows)
+        return;
+
+    Path *path = fusion_make_path(root, fusion, FUSED_ROWS, fusion->path, fusion->rows, NIL);
+    cost_staying_serial(root, path);
+    add_path(join, path);
 }
 
 void fusion_install_hooks(void)

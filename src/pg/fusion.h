@@ -12,9 +12,11 @@
 typedef struct Fusion {
     RelOptInfo *rel;
     Path *path;
-    Cost cost; /* in the engine; the path has its cost in PostgreSQL */
-    int joins; /* of the outermost scan */
+    Cost cost;   /* in the engine; the path has its cost in PostgreSQL */
+    double rows; /* no fewer than the planner's estimate: see likely_rows() */
+    int joins;   /* of the outermost scan */
     int tables;
+    bool yields_rows; /* a join whose output a device can return */
 } Fusion;
 
 void fusion_install_hooks(void);

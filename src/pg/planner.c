@@ -200,8 +200,7 @@ static void add_paths(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *e
     }
 
     Path *serial = make_path(root, rel, &estimate, 0);
-    if (cost_is_minor(root, rel))
-        cost_forgo_serial_gain(serial);
+    cost_staying_serial(root, serial);
     add_path(rel, serial);
 
     int workers = rel->consider_parallel ? compute_parallel_worker(rel, rel->pages, -1,

@@ -240,11 +240,23 @@ bool table_append(Table *table, struct ps_cell *cells, const Bytes *strings)
     return true;
 }
 
+/* One that has grown in leaps may hold most of the budget, with the next table still to come. */
+static bool give_back_room(Table *table)
+{
+    int64 bytes = shape_bytes(&table->shape);
+    uint64 used = table->records * bytes_per_record(&table->shape) + table->string_bytes;
+
+    if (bytes - (int64)used <= *table->budget || (int64)used > server_room(table))
+        return true;
+    set_capacity(table, table->records, table->string_bytes, INFINITY);
+    return table_reset(table);
+}
+
 bool table_index(Table *table)
 {
     uint32 step = table->link->device == PS_DEVICE_CPU ? INDEX_RECORDS : PS_MAX_RECORDS;
     uint64 waited_ns = 0;
-    bool up = send_all(table);
+    bool up = send_all(table) && give_back_room(table);
 
     for (uint32 first = 0; up && first < table->records;) {
         uint32 sent = 0;
