@@ -6,6 +6,8 @@
  */
 #include "pg/cost.h"
 
+#include <math.h>
+
 #include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "optimizer/cost.h"
@@ -43,6 +45,9 @@
 
 /* The work that a row may cause in the rest of a plan, in tuples: about an index lookup's. */
 #define ONWARD_TUPLES 100
+
+/* The share of a saving that is set against that work, which is often far above its estimate. */
+#define CAUTION 0.5
 
 /* add_path() takes costs within 1% of each other to be equal. */
 #define CLEARLY_LESS 0.98
@@ -166,30 +171,29 @@ void cost_scan(Path *path, const ScanEstimate *estimate)
     path->total_cost = estimate->startup + estimate->engine + estimate->backend / divisor;
 }
 
-/* Of the serial ones that need no parameter. */
-static const Path *cheapest_stock_path(const RelOptInfo *rel)
+Cost cost_of_stock_path(const RelOptInfo *rel)
 {
     ListCell *cell;
 
     foreach(cell, rel->pathlist)
         if (!((Path *)lfirst(cell))->param_info && !IsA(lfirst(cell), CustomPath))
-            return lfirst(cell);
-    return NULL;
+            return ((Path *)lfirst(cell))->total_cost;
+    return INFINITY;
 }
 
-void cost_staying_serial(const PlannerInfo *root, Path *path)
+void cost_staying_serial(const PlannerInfo *root, Path *path, Cost stock)
 {
     const RelOptInfo *rel = path->parent;
-    const Path *serial = cheapest_stock_path(rel);
 
-    if (!serial || !rel->partial_pathlist || penstock_settings.mode == MODE_FORCE ||
+    if (isinf(stock) || !rel->partial_pathlist || penstock_settings.mode == MODE_FORCE ||
         bms_is_subset(root->all_baserels, IS_OTHER_REL(rel) ? rel->top_parent_relids : rel->relids))
         return;
 
     const Path *parallel = linitial(rel->partial_pathlist);
     Cost saving =
         (parallel->total_cost - path->total_cost) / parallel_divisor(parallel->parallel_workers);
-    Cost fair = Min(serial->total_cost - saving, CLEARLY_LESS * serial->total_cost);
+    /* A stock join may be over a path of ours, which has had its credit already. */
+    Cost fair = Min(Max(stock, parallel->total_cost) - CAUTION * saving, CLEARLY_LESS * stock);
 
     path->total_cost +=
         Max(Min(fair - path->total_cost, path->rows * ONWARD_TUPLES * cpu_tuple_cost), 0);

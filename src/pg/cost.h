@@ -21,13 +21,16 @@ void cost_estimate(ScanEstimate *estimate, PlannerInfo *root, RelOptInfo *rel, L
                    const RangeTblEntry *entry);
 void cost_scan(Path *path, const ScanEstimate *estimate);
 
+/* Of the cheapest serial one that needs no parameter, or infinite if the list has none. */
+Cost cost_of_stock_path(const RelOptInfo *rel);
+
 /*
  * Raises the cost of a serial path whose rows PostgreSQL goes on to join. To choose it may cost the
- * rest of the query its workers, so it is credited only with the time that it would save a parallel
- * plan. That is less than the difference in cost, since PostgreSQL's workers share the reading of
- * pages although its estimates do not.
+ * rest of the query its workers, so it is credited only with part of the time that it would save a
+ * parallel plan. That is less than the difference in cost, since PostgreSQL's workers share the
+ * reading of pages although its estimates do not.
  */
-void cost_staying_serial(const PlannerInfo *root, Path *path);
+void cost_staying_serial(const PlannerInfo *root, Path *path, Cost stock);
 
 /* The part of that cost which is for reading pages. */
 Cost cost_of_reading(const RelOptInfo *rel);

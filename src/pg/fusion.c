@@ -1,5 +1,7 @@
 #include "pg/fusion.h"
 
+#include <math.h>
+
 #include "nodes/makefuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
@@ -93,7 +95,7 @@ static const Fusion *remember(const PlannerInfo *root, Fusion fusion)
 
 void fusion_offer_scan(PlannerInfo *root, RelOptInfo *rel, Path *path, Cost cost)
 {
-    remember(root, (Fusion){rel, path, cost, rel->rows, 0, 0, false});
+    remember(root, (Fusion){.rel = rel, .path = path, .cost = cost, .rows = rel->rows});
 }
 
 void fusion_offer_append(PlannerInfo *root, RelOptInfo *rel)
@@ -252,8 +254,10 @@ static Fusion choose_inner(PlannerInfo *root, RelOptInfo *inner)
                       : (Path *)create_material_path(inner, inner->cheapest_total_path);
     int columns = list_length(inner->reltarget->exprs);
     double rows = fusion ? fusion->rows : inner->rows;
-    Fusion by_rows = {inner, stock, stock->total_cost + cost_of_transfer(rows, columns), rows, 0,
-                      0,     false};
+    Fusion by_rows = {.rel = inner,
+                      .path = stock,
+                      .cost = stock->total_cost + cost_of_transfer(rows, columns),
+                      .rows = rows};
 
     if (fusion && (fusion->cost < by_rows.cost || penstock_settings.mode == MODE_FORCE))
         return *fusion;
@@ -352,10 +356,26 @@ static void fuse_join(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer_rel
     fusion.path = make_hash_join(root, join, type, outer->path, inner.path, hashed, extra);
     fusion.yields_rows =
         best ? best->yields_rows : sink_is_possible(PS_SINK_APPEND, join->reltarget->exprs);
+    fusion.stock_cost = best ? best->stock_cost : INFINITY;
     remember(root, fusion);
 }
 
-/* An earlier fusion is offered again, since its cost depends on the stock paths found so far. */
+/* It replaces any earlier offer, whose cost rested on fewer of the stock paths. */
+static void offer_rows(PlannerInfo *root, Fusion fusion)
+{
+    RelOptInfo *join = fusion.rel;
+    Path *path = fusion_make_path(root, &fusion, FUSED_ROWS, fusion.path, fusion.rows, NIL);
+    ListCell *cell;
+
+    foreach(cell, join->pathlist)
+        if (IsA(lfirst(cell), CustomPath) && ((CustomPath *)lfirst(cell))->methods == &path_methods)
+            join->pathlist = foreach_delete_current(join->pathlist, cell);
+    fusion.stock_cost = Min(fusion.stock_cost, cost_of_stock_path(join));
+    remember(root, fusion);
+    cost_staying_serial(root, path, fusion.stock_cost);
+    add_path(join, path);
+}
+
 static void consider_join(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer_rel,
                           RelOptInfo *inner_rel, JoinType type, JoinPathExtraData *extra)
 {
@@ -364,12 +384,8 @@ static void consider_join(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer
     fuse_join(root, join, outer_rel, inner_rel, type, extra);
 
     const Fusion *fusion = fusion_of(root, join);
-    if (!fusion || !fusion->yields_rows)
-        return;
-
-    Path *path = fusion_make_path(root, fusion, FUSED_ROWS, fusion->path, fusion->rows, NIL);
-    cost_staying_serial(root, path);
-    add_path(join, path);
+    if (fusion && fusion->yields_rows)
+        offer_rows(root, *fusion);
 }
 
 void fusion_install_hooks(void)

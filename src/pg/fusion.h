@@ -16,7 +16,10 @@ typedef struct Fusion {
     double rows; /* no fewer than the planner's estimate: see likely_rows() */
     int joins;   /* of the outermost scan */
     int tables;
-    bool yields_rows; /* a join whose output a device can return */
+
+    /* Of a join. */
+    bool yields_rows; /* a device can return its output */
+    Cost stock_cost;  /* of the cheapest stock path seen, which ours may since have displaced */
 } Fusion;
 
 void fusion_install_hooks(void);

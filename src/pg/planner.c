@@ -200,7 +200,7 @@ static void add_paths(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *e
     }
 
     Path *serial = make_path(root, rel, &estimate, 0);
-    cost_staying_serial(root, serial);
+    cost_staying_serial(root, serial, cost_of_stock_path(rel));
     add_path(rel, serial);
 
     int workers = rel->consider_parallel ? compute_parallel_worker(rel, rel->pages, -1,
