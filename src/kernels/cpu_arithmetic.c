@@ -96,7 +96,7 @@ bool cpu_calculate(struct batch *batch, struct ps_instruction step)
     struct survey b = cpu_survey(batch, step.args[1], on_decimals);
 
     if (!plan_calculation(step.opcode, a, b, &plan) ||
-        (!on_decimals && (int32_t)(a.width + b.width) >= step.imm - 1))
+        (!on_decimals && (int32_t)(a.width + b.width) + 1 >= step.imm))
         return false;
     calculate(batch->registers, batch->count, step, plan);
     return true;

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "fixture.h"
+#include "kernels/batch.h"
 #include "kernels/op_text.h"
 #include "kernels/verify.h"
 
@@ -158,6 +159,22 @@ static void like_agrees_with_recursion(void **state)
     }
 }
 
+/* The validator leaves an operator's flags alone, so a result's width may be any number. */
+static void a_product_is_unchecked_only_if_it_fits(void **state)
+{
+    static struct batch batch = {.count = 1};
+    struct ps_instruction step = {.opcode = PS_OP_MUL_INT, .dst = 1, .imm = 32};
+
+    (void)state;
+    batch.registers->bits[0][0] = 1000;
+    assert_true(cpu_calculate(&batch, step));
+    assert_int_equal(batch.registers->bits[1][0], 1000000);
+    step.imm = 16;
+    assert_false(cpu_calculate(&batch, step));
+    step.imm = INT32_MIN;
+    assert_false(cpu_calculate(&batch, step));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -166,6 +183,7 @@ int main(void)
         cmocka_unit_test(a_page_of_zeros_is_rejected),
         cmocka_unit_test(damage_stays_within_the_page),
         cmocka_unit_test(like_agrees_with_recursion),
+        cmocka_unit_test(a_product_is_unchecked_only_if_it_fits),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
