@@ -74,8 +74,10 @@ bool guess_threshold(Threshold *threshold, const Operand *key, const Source *sou
     uint32 count = fetch_zones(key, source, first, end);
     Threshold guess = *threshold;
 
+    if (count < LEAST_SUMMARIZED * pieces)
+        return false;
     offer_zones(&guess, zones, count);
-    if (count < LEAST_SUMMARIZED * pieces || !guess.is_known || !is_selective(&guess, zones, count))
+    if (!guess.is_known || !is_selective(&guess, zones, count))
         return false;
     *threshold = guess;
     return true;

@@ -183,12 +183,13 @@ static List *best_groups_fields(const PlannerInfo *root, const PathTarget *targe
 static void offer_partial_aggregation(PlannerInfo *root, const Fusion *fusion, RelOptInfo *rel,
                                       PathTarget *target, Node *having, double groups)
 {
-    /* Without GROUP BY, PostgreSQL would make up an empty group in place of a dropped one. */
-    bool may_drop = compat_group_clause(root) && groups_are_whole(root, target);
-    List *fields = may_drop ? best_groups_fields(root, target, having) : NIL;
-    List *comparisons = may_drop ? having_comparisons((List *)having, target) : NIL;
+    List *fields = best_groups_fields(root, target, having);
+    List *comparisons = having_comparisons((List *)having, target);
     ListCell *cell;
 
+    /* Without GROUP BY, PostgreSQL would make up an empty group in place of a dropped one. */
+    if ((fields || comparisons) && !(compat_group_clause(root) && groups_are_whole(root, target)))
+        fields = comparisons = NIL;
     foreach(cell, target->exprs) {
         if (IsA(lfirst(cell), Aggref)) {
             lfirst(cell) = copyObject(lfirst_node(Aggref, cell));
