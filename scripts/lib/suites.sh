@@ -56,6 +56,8 @@ suite_unit() {
     return $status
 }
 
+regress_settings=()
+
 # run_pg_regress PROGRAM EXPECTED_DIR: runs $tests from ./input against a new cluster.
 # It leaves the engine's restarts and the device's chunks in engine.log.
 run_pg_regress() {
@@ -66,7 +68,8 @@ run_pg_regress() {
         # pg_regress gives up on the whole run when a new test has no expected file yet.
         touch "input/expected/$name.out"
     done
-    start_cluster "$PWD/data" "$PWD/server.log" penstock.device="$device" autovacuum=off
+    start_cluster "$PWD/data" "$PWD/server.log" penstock.device="$device" autovacuum=off \
+        "${regress_settings[@]}"
     as_server_user "${time_limit[@]}" "$program" --bindir="$server_bin" --inputdir=input \
         --outputdir=. --encoding=UTF8 "${tests[@]}" || status=1
     "$server_bin/psql" -XAtq -c 'CREATE EXTENSION pg_penstock' \
@@ -136,6 +139,8 @@ regress_under_sanitizer() (
 exec '$(find_sanitizer)' --tool $1 --log-file "$PWD/sanitizer.\$\$.log" '$server_lib/penstock-engine.real' "\$@"
 WRAPPER
     chmod 755 "$server_lib/penstock-engine"
+    # An instrumented kernel can take longer than the supervisor would wait.
+    regress_settings=(penstock.engine_timeout=0)
     suite_regress
     check_sanitizer_logs "$@"
 )
