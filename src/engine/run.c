@@ -23,11 +23,7 @@ bool run_prepare(struct flight *flight)
         memcpy(job->sources, task->request.sources, job->page_count);
     if (task->request.device != PS_DEVICE_CPU)
         JOB_OUTPUT(&flight->buffer->gpu_result)->sink_failed = false;
-    if (!tables_attach(flight))
-        return false;
-    for (uint32_t i = 0; i < PS_MAX_JOINS && task->request.device == PS_DEVICE_CPU; i++)
-        cpu_adapt_join_table(&job->joins[i]);
-    return true;
+    return tables_attach(flight);
 }
 
 void run_pages_on_cpu(struct flight *flight, struct cpu_scratch *scratch, struct page_range range)

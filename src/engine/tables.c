@@ -72,9 +72,10 @@ void tables_forget(struct client *client)
         replace(client, number, NULL);
 }
 
+/* With the key bitmap. */
 static size_t bucket_bytes(const struct table *view)
 {
-    return ((size_t)view->bucket_mask + 1) * sizeof(uint32_t);
+    return ((size_t)view->bucket_mask + 1) * sizeof(uint32_t) << HAS_KEY_BITMAP(&view->shape);
 }
 
 static struct engine_table *create(unsigned device, const struct ps_table_shape *shape)
@@ -85,6 +86,7 @@ static struct engine_table *create(unsigned device, const struct ps_table_shape 
 
     while (shape->key_count > 0 && view.bucket_mask / 2 < shape->record_capacity)
         view.bucket_mask = view.bucket_mask * 2 + 1;
+    view.bucket_mask >>= HAS_KEY_BITMAP(shape);
 
     size_t bytes = COUNTER_BYTES + bucket_bytes(&view) + LEFTOVER_BYTES + record_bytes +
                    shape->string_capacity + PS_READ_SLACK;

@@ -1,29 +1,18 @@
 /* Indexing a join's table, and probing one that has a single integer key. */
-#include "kernels/cpu_join.h"
+#include "kernels/join.h"
 
 #define RECORDS_AHEAD 16
-
-void cpu_adapt_join_table(struct table *table)
-{
-    if (table->shape.key_count == 1)
-        table->bucket_mask /= 2;
-}
 
 void cpu_index_records(const struct scan_job *job)
 {
     struct table table = job->sink;
     uint32_t last = job->first_record + job->record_count;
 
-    cpu_adapt_join_table(&table);
-
-    struct key_bitmap bitmap = key_bitmap_of(&table);
     for (uint32_t number = job->first_record + 1; number <= last; number++) {
         if (table.shape.key_count == 1) {
-            uint64_t key = (uint64_t)record_cells(&table, number)->bits & bitmap.mask;
             int64_t later = record_cells(&table, min32(number + RECORDS_AHEAD, last))->bits;
 
             PREFETCH(&table.buckets[hash_of_integer(later) & table.bucket_mask]);
-            atomic_or32(&bitmap.words[key / 32], 1u << key % 32);
         }
         index_record(&table, number);
     }

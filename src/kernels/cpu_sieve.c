@@ -1,9 +1,5 @@
-/*
- * A program's first stages, on a whole cached piece in its stored form. Only the rows that are left
- * are put into batches. The sieve stops before any stage that could leave a row undecided.
- */
-#include "kernels/cpu_join.h"
-#include "kernels/evaluate.h"
+/* The CPU's sieve, on a whole piece. It stops before any stage that could leave a row undecided. */
+#include "kernels/sieve.h"
 
 /* A stage is run on a column's distinct values if there are at least this many rows. */
 #define ROWS_FOR_A_TABLE 128
@@ -23,25 +19,16 @@ PS_FN bool states_are_plain(const struct cached_column *column, uint32_t rows, u
 
 #define COMPARE_AS(type) \
     FOR_LANES(row, rows) \
-    inside[row] = (type)(((const type *)data)[row] - (type)first) <= (type)span
+    inside[row] = (type)(((const type *)data)[row] - (type)stored.first) <= (type)stored.span
 
-/* Compares the stored numbers, with the bounds moved to meet them. */
 PS_FN void compare_stored(const struct cached_column *column, struct bounds bounds, uint32_t rows,
                           uint8_t *restrict inside)
 {
-    __int128 most = ((__int128)1 << 8 * column->width) - 1;
-    __int128 low = (__int128)bounds.low - column->base;
-    __int128 high = (__int128)bounds.high - column->base;
-
-    low = low < 0 ? 0 : low;
-    high = high > most ? most : high;
-
+    struct stored_bounds stored = stored_bounds_of(column, bounds);
     const uint8_t *data = column->data;
-    uint64_t first = (uint64_t)low;
-    uint64_t span = (uint64_t)(high - low);
 
-    if (low > high || span == most)
-        __builtin_memset(inside, low <= high, rows);
+    if (stored.holds_none || stored.holds_all)
+        __builtin_memset(inside, stored.holds_all, rows);
     else if (column->width == 1)
         COMPARE_AS(uint8_t);
     else if (column->width == 2)
@@ -150,12 +137,9 @@ PS_FN void sieve_by_keys(struct survivors *restrict sieve, struct cached_column 
 /* The probe itself is still to be run, on the rows that may have a match. */
 PS_FN void sieve_for_probe(struct survivors *sieve, const struct batch *batch, uint32_t rows)
 {
-    const struct ps_program *program = batch->program;
-    const struct ps_instruction *steps = PS_INSTRUCTIONS(program) + sieve->first_step;
+    const struct ps_instruction *steps = PS_INSTRUCTIONS(batch->program) + sieve->first_step;
 
-    if (sieve->first_step + 1 >= program->instruction_count || steps[0].opcode != PS_OP_COLUMN ||
-        steps[1].opcode != PS_OP_PROBE || !needs_match(program->joins) ||
-        !has_key_bitmap(program->joins, batch->job->joins))
+    if (!starts_probe_by_bitmap(batch->program, batch->job, sieve->first_step))
         return;
 
     const struct cached_column *column = &batch->columns[steps[0].slot];

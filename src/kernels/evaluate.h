@@ -100,14 +100,6 @@ PS_FN uint8_t range_outcome(struct bounds bounds, struct value value)
                       (valid & inside) | (!valid & bounds.keep_nulls));
 }
 
-PS_FN bool starts_range(const struct ps_program *program, uint32_t at)
-{
-    const struct ps_instruction *steps = PS_INSTRUCTIONS(program) + at;
-
-    return at + 1 < program->instruction_count && steps[0].opcode == PS_OP_COLUMN &&
-           steps[1].opcode == PS_OP_RANGE && steps[1].args[0] == steps[0].dst;
-}
-
 PS_FN void filter_by_range(struct batch *batch, struct ps_instruction step)
 {
     struct bounds bounds = bounds_of(batch->program, step);

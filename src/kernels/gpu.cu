@@ -1,15 +1,14 @@
 /*
  * The GPU kernels. A warp verifies a page, and each of its threads then takes every 32nd tuple; of
- * a cached piece, each thread of a block takes every 256th row.
+ * a cached piece, a warp sieves a run of rows, and interprets those that are left 32 at a time.
  *
  * Result rows are measured before they are written, so that a page's rows are adjacent and in
  * order. They are assembled in device memory and cross the bus as whole words.
  */
 #include "kernels/emit.h"
-#include "kernels/evaluate.h"
+#include "kernels/gpu_sieve.h"
 #include "kernels/verify.h"
 
-#define WHOLE_WARP 0xffffffffu
 #define ROUNDS ((PAGE_MAX_ITEMS + GPU_WARP - 1) / GPU_WARP)
 
 /* One thread's tuples of a page. */
@@ -20,33 +19,6 @@ struct share {
     uint32_t rows;
     uint32_t bytes;
 };
-
-PS_FN uint32_t warp_lane(void)
-{
-    return threadIdx.x % GPU_WARP;
-}
-
-PS_FN uint32_t warp_xor(uint32_t value)
-{
-    for (int distance = GPU_WARP / 2; distance > 0; distance /= 2)
-        value ^= __shfl_xor_sync(WHOLE_WARP, value, distance);
-    return value;
-}
-
-/* The sum over this thread and those before it. */
-PS_FN uint32_t warp_running_sum(uint32_t value)
-{
-    for (uint32_t distance = 1; distance < GPU_WARP; distance *= 2) {
-        uint32_t before = __shfl_up_sync(WHOLE_WARP, value, distance);
-        value += warp_lane() >= distance ? before : 0;
-    }
-    return value;
-}
-
-PS_FN uint32_t warp_sum(uint32_t value)
-{
-    return __shfl_sync(WHOLE_WARP, warp_running_sum(value), GPU_WARP - 1);
-}
 
 /* Every thread of a block must call this and finish_block(). */
 PS_FN void start_block(struct batch *batch, struct registers *registers,
@@ -209,6 +181,7 @@ KERNEL(scan_pages, 1)
 }
 
 #define PAGES_PER_BLOCK (PS_CHUNK_PAGES / GPU_BLOCKS_PER_PIECE)
+#define PAGES_PER_WARP (PAGES_PER_BLOCK / GPU_WARPS_PER_BLOCK)
 
 PS_FN void judge_cached_row(struct batch *batch, const struct cached_piece *piece, uint32_t row,
                             uint32_t *page_flags)
@@ -223,93 +196,80 @@ PS_FN void judge_cached_row(struct batch *batch, const struct cached_piece *piec
         atomic_or32(&page_flags[page_of_row(piece, row) % PAGES_PER_BLOCK], PS_PAGE_MATCHES);
 }
 
-/*
- * The ranges that a program starts with are tested outside the interpreter, on several rows at once
- * so that their loads overlap. Each warp queues the rows that are left, and interprets 32 at a
- * time.
- */
-#define SIEVE_ROWS 4
-#define QUEUE_ROWS (2 * GPU_WARP)
-
-struct sieve {
-    uint32_t *queue; /* the warp's */
-    uint32_t queued;
+/* A warp's rows that are yet to be interpreted. */
+struct row_queue {
+    uint32_t *rows;
+    uint32_t count;
 };
 
-/* Of the rows `first` + i * GPU_BLOCK_THREADS, bit i is set for those that may pass. */
-PS_FN uint32_t sieve_rows(const struct ps_program *program, const struct cached_piece *piece,
-                          uint32_t first, uint32_t end)
+#define SIEVED_AT_ONCE (SIEVE_ROWS * GPU_WARP)
+
+/* Bit i of `alive` stands for the row `first` + i. */
+PS_FN void enqueue(struct row_queue *queue, uint32_t first, uint32_t alive)
 {
-    const struct ps_instruction *steps = PS_INSTRUCTIONS(program);
-    uint32_t alive = 0;
+    uint32_t end = warp_running_sum(__popc(alive));
+    uint32_t *place = queue->rows + queue->count + end - __popc(alive);
 
-    for (uint32_t i = 0; i < SIEVE_ROWS; i++)
-        alive |= (uint32_t)(first + i * GPU_BLOCK_THREADS < end) << i;
-    for (uint32_t at = 0; starts_range(program, at); at += 2) {
-        struct cached_column column = piece_columns(piece)[steps[at].slot];
-        struct bounds bounds = bounds_of(program, steps[at + 1]);
-        struct value values[SIEVE_ROWS];
-
-        column.strings = 0;
-        for (uint32_t i = 0; i < SIEVE_ROWS; i++)
-            values[i] = cached_value(&column, min32(first + i * GPU_BLOCK_THREADS, end - 1));
-        for (uint32_t i = 0; i < SIEVE_ROWS; i++)
-            alive &= ~((uint32_t)(range_outcome(bounds, values[i]) == ROW_REMOVED) << i);
-    }
-    return alive;
-}
-
-PS_FN void enqueue(struct sieve *sieve, bool alive, uint32_t row)
-{
-    uint32_t lanes = __ballot_sync(WHOLE_WARP, alive);
-
-    if (alive)
-        sieve->queue[sieve->queued + __popc(lanes & ((1u << warp_lane()) - 1))] = row;
-    sieve->queued += __popc(lanes);
+    for (; alive; alive &= alive - 1)
+        *place++ = first + PS_LOWEST_BIT(alive);
+    queue->count += __shfl_sync(WHOLE_WARP, end, GPU_WARP - 1);
     __syncwarp();
 }
 
-PS_FN void judge_cached_rows(struct batch *batch, const struct cached_piece *piece, uint32_t first,
-                             uint32_t end, uint32_t *page_flags)
+/* Bit i is set if the row `first` + i comes before `end`. */
+PS_FN uint32_t rows_before(uint32_t first, uint32_t end)
 {
-    __shared__ uint32_t queues[GPU_WARPS_PER_BLOCK][QUEUE_ROWS];
-    struct sieve sieve = {queues[threadIdx.x / GPU_WARP], 0};
-    uint32_t alive = 0;
+    return first < end ? (1u << min32(end - first, SIEVE_ROWS)) - 1 : 0;
+}
 
-    for (uint32_t turn = 0; first < end || sieve.queued > 0; turn++) {
-        if (first < end) {
-            if (turn % SIEVE_ROWS == 0)
-                alive = sieve_rows(batch->program, piece, first + threadIdx.x, end);
-            enqueue(&sieve, alive >> turn % SIEVE_ROWS & 1, first + threadIdx.x);
-            first += GPU_BLOCK_THREADS;
+PS_FN void judge_cached_rows(struct batch *batch, const struct sieve *sieve,
+                             const struct cached_piece *piece, uint32_t first, uint32_t end,
+                             uint32_t *page_flags)
+{
+    __shared__ uint32_t queues[GPU_WARPS_PER_BLOCK][SIEVED_AT_ONCE + GPU_WARP];
+    struct row_queue queue = {queues[threadIdx.x / GPU_WARP], 0};
+    uint32_t next = first / SIEVE_ROWS * SIEVE_ROWS;
+    uint32_t unmatched = 0;
+
+    for (;;) {
+        for (; next < end && queue.count < GPU_WARP; next += SIEVED_AT_ONCE) {
+            uint32_t own = next + warp_lane() * SIEVE_ROWS;
+            uint32_t wanted = rows_before(own, end) & ~rows_before(own, first);
+
+            enqueue(&queue, own, sieve_rows(sieve, own, wanted, &unmatched));
         }
-        if (sieve.queued < GPU_WARP && first < end)
-            continue;
+        if (queue.count == 0)
+            break;
 
-        uint32_t count = min32(sieve.queued, GPU_WARP);
-        sieve.queued -= count;
+        uint32_t count = min32(queue.count, GPU_WARP);
+        queue.count -= count;
         if (warp_lane() < count)
-            judge_cached_row(batch, piece, sieve.queue[sieve.queued + warp_lane()], page_flags);
+            judge_cached_row(batch, piece, queue.rows[queue.count + warp_lane()], page_flags);
         __syncwarp();
     }
+    batch->registers->tallies[0] += unmatched;
 }
 
 KERNEL(scan_pieces, 4)
 {
     __shared__ uint32_t page_flags[PAGES_PER_BLOCK];
+    __shared__ struct sieve sieve;
     const struct cached_piece *piece =
         (const struct cached_piece *)(input + blockIdx.x / GPU_BLOCKS_PER_PIECE *
                                                   CACHED_PIECE_BYTES(job->column_count));
     uint32_t first_page = blockIdx.x % GPU_BLOCKS_PER_PIECE * PAGES_PER_BLOCK;
     const uint32_t *page_rows = cached_offsets(&piece->items) + first_page;
+    const uint32_t *warp_rows = page_rows + threadIdx.x / GPU_WARP * PAGES_PER_WARP;
     struct registers registers;
     struct batch batch;
 
     __builtin_assume(piece_columns(piece) != NULL);
     if (threadIdx.x < PAGES_PER_BLOCK)
         page_flags[threadIdx.x] = page_rows[threadIdx.x + 1] - page_rows[threadIdx.x];
+    if (threadIdx.x / GPU_WARP == GPU_WARPS_PER_BLOCK - 1)
+        sieve_prepare(&sieve, program, job, piece_columns(piece));
     start_block(&batch, &registers, program, job);
-    judge_cached_rows(&batch, piece, page_rows[0], page_rows[PAGES_PER_BLOCK], page_flags);
+    judge_cached_rows(&batch, &sieve, piece, warp_rows[0], warp_rows[PAGES_PER_WARP], page_flags);
     finish_block(&batch, JOB_OUTPUT(result));
     if (!program->sink.kind && threadIdx.x < PAGES_PER_BLOCK)
         JOB_OUTPUT(result)->pages[piece->number][first_page + threadIdx.x] =

@@ -16,6 +16,9 @@ struct table {
     struct ps_table_shape shape;
 };
 
+/* See key_bitmap.h. */
+#define HAS_KEY_BITMAP(shape) ((shape)->key_count == 1 && !(shape)->is_grouped)
+
 struct scan_job {
     uint32_t first_block;
     uint32_t page_count;
@@ -109,9 +112,6 @@ bool cpu_finish_is_costly(const struct ps_program *program, const struct scan_jo
 bool cpu_sink_has_failed(const struct ps_program *program, const struct scan_job *job);
 
 void cpu_index_records(const struct scan_job *job);
-
-/* Turns a job's copy of a join's table into the layout that a CPU indexes and probes. */
-void cpu_adapt_join_table(struct table *table);
 
 #define MAX_PIECE_ROWS (PS_CHUNK_PAGES * 291)
 

@@ -2,8 +2,7 @@
 #ifndef PENSTOCK_KERNELS_RECORD_H
 #define PENSTOCK_KERNELS_RECORD_H
 
-#include "kernels/atomic.h"
-#include "kernels/job.h"
+#include "kernels/key_bitmap.h"
 #include "kernels/op_text.h"
 
 PS_FN struct ps_record *record_at(const struct table *table, uint32_t number)
@@ -167,6 +166,8 @@ PS_FN void index_record(const struct table *table, uint32_t number)
             return;
         hash = hash_form(hash, cell_form(value, value_class), value_class);
     }
+    if (HAS_KEY_BITMAP(&table->shape))
+        add_key(key_bitmap_of(table), cells->bits);
     record->hash = hash_finish(hash);
     record->next = atomic_swap32(&table->buckets[record->hash & table->bucket_mask], number);
 }
