@@ -121,7 +121,7 @@ static double cached_share(RelOptInfo *rel, const RangeTblEntry *entry, List *ex
     if (!penstock_settings.cache || rel->pages < MIN_PAGES)
         return 0;
     pull_varattnos((Node *)expressions, rel->relid, &columns);
-    return Min((double)residency_of_columns(entry->relid, columns) / rel->pages, 1);
+    return fmin((double)residency_of_columns(entry->relid, columns) / rel->pages, 1);
 }
 
 void cost_estimate(ScanEstimate *estimate, PlannerInfo *root, RelOptInfo *rel, List *on_device,

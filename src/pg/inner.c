@@ -109,7 +109,8 @@ static bool build_table(Stage *stage, Workspace *workspace)
                (struct ps_table_shape){.cell_count = (uint16)list_length(stage->inner_states),
                                        .key_count = (uint16)list_length(stage->inner_keys)},
                records, has_long_values(stage) ? records * plan->plan_width : 0);
-    if (!table_reset(table) || (pipeline && !pass_fill_table(pipeline, workspace, table)))
+    if ((pipeline && !pass_fill_table(pipeline, workspace, table)) ||
+        (!table->exists && !table_reset(table)))
         return false;
 
     if (!pipeline || pipeline_start_leftovers(pipeline)) {

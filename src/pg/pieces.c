@@ -11,7 +11,7 @@
 #define FIRST_WINDOW 2
 
 /* A GPU wants few large launches. On the CPU a span is one thread's work. */
-#define GPU_SPAN_PIECES (PS_LOOKUP_PIECES - 1)
+#define GPU_SPAN_PIECES PS_LOOKUP_PIECES
 #define CPU_SPAN_PIECES 16
 
 /* Parallel processes take at most this share of what is left, so that they finish together. */

@@ -294,8 +294,10 @@ Datum penstock_prewarm(PG_FUNCTION_ARGS)
             foreach(name, names)
                 columns = bms_add_member(columns, get_attnum(lfirst_oid(cell), lfirst(name)) -
                                                       FirstLowInvalidHeapAttributeNumber);
-            resident += Min(residency_of_columns(lfirst_oid(cell), columns),
-                            RelationGetNumberOfBlocks(relation));
+
+            BlockNumber blocks = RelationGetNumberOfBlocks(relation);
+            BlockNumber cached = residency_of_columns(lfirst_oid(cell), columns);
+            resident += Min(cached, blocks);
         }
         table_close(relation, NoLock);
     }

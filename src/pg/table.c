@@ -85,7 +85,9 @@ bool table_reset(Table *table)
     request.table.shape = table->shape;
     request.table.records = table->records;
     request.table.string_bytes = table->string_bytes;
-    return link_shape_table(table->link, &request, shape_bytes(&table->shape) + LEFTOVER_BYTES);
+    table->exists =
+        link_shape_table(table->link, &request, shape_bytes(&table->shape) + LEFTOVER_BYTES);
+    return table->exists;
 }
 
 static uint8 *area_slot(const Table *table, enum ps_table_area area)

@@ -15,6 +15,7 @@ typedef struct Table {
     int64 *budget; /* bytes that the node's tables may still take */
     uint8 number;
     struct ps_table_shape shape;
+    bool exists; /* in the engine, since a table_reset() */
 
     /* What it holds for certain. A program may have added more since. */
     uint32 records;
