@@ -89,12 +89,18 @@ FROM unnest(ARRAY['count(*) > 35', 'count(*) >= 35', '3 > count(*)', 'count(*) =
                   'count(*) <> 7', 'count(*) FILTER (WHERE n > 30) < 1', 'sum(n) <= 10 AND max(n) > 2',
                   'sum(price) > 85', 'sum(price) >= 84.999', 'sum(price) = -7.5', 'sum(price) < -16.499',
                   'sum(price) < 1e30', $$sum(price) < 'NaN'$$, 'sum(odd) > 36', 'sum(odd) < 3', 'avg(n) > 19',
-                  'sum(vast) > 2.9e20', 'sum(vast) < -3.95e19', 'sum(one) > 38', 'count(*) > 38 OR sum(n) < 2']) condition,
+                  'sum(vast) > 2.9e20', 'sum(vast) < -3.95e19', 'sum(one) > 38', 'count(*) > 38 OR sum(n) < 2',
+                  'count(*) > (SELECT 35)', '(SELECT sum(price) / 100 FROM tallies) < sum(price)', 'sum(n) < (SELECT NULL::int)',
+                  'count(*) > (SELECT 35) AND min(n) = 1']) condition,
      format('SELECT g FROM tallies GROUP BY g HAVING %s', condition) query, verify(query || ' ORDER BY g');
 SELECT rows, stages, word FROM pg_temp.staged_each('SELECT @',
     '1 FROM tallies HAVING count(*) < 5',
     'g FROM tallies GROUP BY g, one HAVING count(*) > 35', 'g FROM tallies WHERE one = 1 GROUP BY g, one HAVING count(*) > 35',
-    'g FROM tallies GROUP BY g HAVING 100 / (sum(n) - 3) > 0 AND count(*) > 0');
+    'g FROM tallies GROUP BY g HAVING 100 / (sum(n) - 3) > 0 AND count(*) > 0',
+    'g FROM tallies WHERE n < 0 GROUP BY g HAVING count(*) > (SELECT 1 / (min(n) - 1) FROM tallies)',
+    'g FROM tallies GROUP BY g HAVING count(*) > (SELECT 1 / (min(n) - 1) FROM tallies)',
+    'k, (SELECT count(*) FROM (SELECT FROM tallies GROUP BY g HAVING count(*) > k) s) FROM unnest(''{38,5,20}''::int[]) k',
+    'k, ARRAY(SELECT g FROM tallies GROUP BY g HAVING sum(n) > (SELECT k * 20) ORDER BY g) FROM unnest(''{40,36}''::int[]) k');
 DROP TABLE tallies;
 
 -- These are left to PostgreSQL.

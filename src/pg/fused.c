@@ -161,7 +161,7 @@ static void thin_out(Fused *fused, Harvest *harvest)
     MemoryContext caller = MemoryContextSwitchTo(fused->run_context);
 
     if (harvest->is_everything)
-        having_thin_out(fused->having, harvest);
+        having_thin_out(fused->having, harvest, fused->node.ss.ps.ps_ExprContext);
     if (fused->kind == FUSED_TOP_N || (fused->best && harvest->is_everything))
         best_thin_out(fused->best, harvest);
     MemoryContextSwitchTo(caller);

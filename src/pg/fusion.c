@@ -208,15 +208,6 @@ static bool is_repeatable(const PlannerInfo *root, const RelOptInfo *inner)
     return true;
 }
 
-/* If not, no parameter changes while it runs, so a Materialize node need never start afresh. */
-static bool may_be_correlated(const PlannerInfo *root)
-{
-    for (const PlannerInfo *outer = root->parent_root; outer; outer = outer->parent_root)
-        if (outer->plan_params || outer->hasRecursion)
-            return true;
-    return root->hasRecursion;
-}
-
 /* The clauses that a hash join would hash; NIL if a device cannot evaluate the join. */
 static List *hash_clauses(const RelOptInfo *join, const RelOptInfo *outer, const RelOptInfo *inner,
                           JoinType type, List *restrictions)
@@ -319,7 +310,7 @@ static bool may_fuse_join(const PlannerInfo *root, const RelOptInfo *join, const
            (type == JOIN_INNER || type == JOIN_LEFT || type == JOIN_SEMI || type == JOIN_ANTI) &&
            !root->rowMarks && bms_is_empty(join->lateral_relids) &&
            !inner->cheapest_total_path->param_info &&
-           (!may_be_correlated(root) || is_repeatable(root, inner));
+           (!planner_may_be_correlated(root) || is_repeatable(root, inner));
 }
 
 /* Remembers the join as a fusion if it is the cheapest so far. */

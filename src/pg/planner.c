@@ -75,6 +75,14 @@ bool planner_is_claimed(const RelOptInfo *rel)
     return false;
 }
 
+bool planner_may_be_correlated(const PlannerInfo *root)
+{
+    for (const PlannerInfo *outer = root->parent_root; outer; outer = outer->parent_root)
+        if (outer->plan_params || outer->hasRecursion)
+            return true;
+    return root->hasRecursion;
+}
+
 const char *planner_table_refusal(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry)
 {
     const char *header_columns = "the query uses its xmin, xmax, cmin or cmax";

@@ -20,6 +20,9 @@ void planner_install_hooks(void);
  */
 bool planner_is_claimed(const RelOptInfo *rel);
 
+/* If not, no parameter changes while the query runs, so no node need ever start afresh. */
+bool planner_may_be_correlated(const PlannerInfo *root);
+
 /* Why a table that has storage cannot be offloaded at any cost, or NULL. */
 const char *planner_table_refusal(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry);
 

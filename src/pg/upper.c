@@ -180,11 +180,20 @@ static List *best_groups_fields(const PlannerInfo *root, const PathTarget *targe
     return NIL;
 }
 
+/* PostgreSQL finalises only the best groups. The rows stay, since the engine's table is sized by them. */
+static void discount_dropped_groups(Path *final, const Path *partial, int limit)
+{
+    double share = Min(TOP_N_CANDIDATES * limit / partial->rows, 1);
+
+    final->startup_cost = partial->total_cost + share * (final->startup_cost - partial->total_cost);
+    final->total_cost = partial->total_cost + share * (final->total_cost - partial->total_cost);
+}
+
 static void offer_partial_aggregation(PlannerInfo *root, const Fusion *fusion, RelOptInfo *rel,
                                       PathTarget *target, Node *having, double groups)
 {
     List *fields = best_groups_fields(root, target, having);
-    List *comparisons = having_comparisons((List *)having, target);
+    List *comparisons = having_comparisons(root, (List *)having, target);
     ListCell *cell;
 
     /* Without GROUP BY, PostgreSQL would make up an empty group in place of a dropped one. */
@@ -205,8 +214,12 @@ static void offer_partial_aggregation(PlannerInfo *root, const Fusion *fusion, R
                                      count_partial_groups(target->exprs, groups), fields);
 
     fusion_add_having(partial, comparisons);
-    offer(rel, make_aggregate(root, rel, partial, rel->reltarget, AGG_HASHED,
-                              AGGSPLIT_FINAL_DESERIAL, having, groups));
+
+    Path *final = make_aggregate(root, rel, partial, rel->reltarget, AGG_HASHED,
+                                 AGGSPLIT_FINAL_DESERIAL, having, groups);
+    if (fields)
+        discount_dropped_groups(final, partial, linitial_int(fields));
+    offer(rel, final);
 }
 
 static bool all_ignore_duplicates(const PathTarget *target)
