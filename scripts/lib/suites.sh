@@ -151,7 +151,8 @@ suite_sanitizer() {
     # shellcheck disable=SC2064 # the local is gone by the time the trap runs
     trap "mv '$engine.real' '$engine'" EXIT
     regress_under_sanitizer memcheck 'ERROR SUMMARY: 0 errors'
-    regress_under_sanitizer racecheck 'RACECHECK SUMMARY: 0 hazards displayed (0 errors, 0 warnings)'
+    # This one slows the kernels far more, and only looks at their shared memory.
+    only=sieves regress_under_sanitizer racecheck 'RACECHECK SUMMARY: 0 hazards displayed (0 errors, 0 warnings)'
 }
 
 for suite_file in "$REPO"/scripts/lib/suites.d/*.sh; do

@@ -7,6 +7,8 @@
 #include "engine/gpu.h"
 #include "engine/tables.h"
 
+#define MOST_BLOCKS (2 * PS_LOOKUP_PIECES) /* in a lookup's launch */
+
 _Static_assert(PS_LOOKUP_PIECES *CACHED_PIECE_BYTES(MAX_CACHED_COLUMNS) <= PS_CHUNK_BYTES,
                "a lookup's pieces must fit a buffer");
 
@@ -52,6 +54,16 @@ static const struct cached_piece *piece_at(const struct flight *flight, uint32_t
                                          index * CACHED_PIECE_BYTES(input->job.column_count));
 }
 
+/* A thread takes its rows in turn, so a few pieces are quicker when spread over the whole GPU. */
+static uint32_t blocks_per_piece(uint32_t piece_count)
+{
+    uint32_t blocks = PS_CHUNK_PAGES / GPU_WARPS_PER_BLOCK;
+
+    while (blocks * piece_count > MOST_BLOCKS)
+        blocks /= 2;
+    return blocks;
+}
+
 bool run_lookup(struct flight *flight, struct cpu_scratch *scratch)
 {
     struct task *task = flight->task;
@@ -59,9 +71,10 @@ bool run_lookup(struct flight *flight, struct cpu_scratch *scratch)
 
     job->piece_count = cache_look_up(task, flight->buffer->input.pages[0]);
     if (task->request.device != PS_DEVICE_CPU && job->piece_count > 0) {
+        job->blocks_per_piece = blocks_per_piece(job->piece_count);
         gpu_launch(flight->buffer, task->program, GPU_SCAN_PIECES,
                    job->piece_count * CACHED_PIECE_BYTES(job->column_count),
-                   job->piece_count * GPU_BLOCKS_PER_PIECE);
+                   job->piece_count * job->blocks_per_piece);
         return true;
     }
     for (uint32_t i = 0; i < job->piece_count; i++)

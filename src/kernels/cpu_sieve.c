@@ -139,7 +139,7 @@ PS_FN void sieve_for_probe(struct survivors *sieve, const struct batch *batch, u
 {
     const struct ps_instruction *steps = PS_INSTRUCTIONS(batch->program) + sieve->first_step;
 
-    if (!starts_probe_by_bitmap(batch->program, batch->job, sieve->first_step))
+    if (!starts_probe_by_bitmap(batch->program, batch->job, sieve->first_step, 0))
         return;
 
     const struct cached_column *column = &batch->columns[steps[0].slot];

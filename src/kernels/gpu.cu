@@ -180,9 +180,6 @@ KERNEL(scan_pages, 1)
     finish_block(&batch, JOB_OUTPUT(result));
 }
 
-#define PAGES_PER_BLOCK (PS_CHUNK_PAGES / GPU_BLOCKS_PER_PIECE)
-#define PAGES_PER_WARP (PAGES_PER_BLOCK / GPU_WARPS_PER_BLOCK)
-
 PS_FN void judge_cached_row(struct batch *batch, const struct cached_piece *piece, uint32_t row,
                             uint32_t *page_flags)
 {
@@ -193,7 +190,7 @@ PS_FN void judge_cached_row(struct batch *batch, const struct cached_piece *piec
     if (batch->program->sink.kind && (batch->verdict[0] & ROW_UNDECIDED))
         table_add_leftover(&batch->job->sink, place_of_row(piece, row));
     else if (!batch->program->sink.kind && batch->verdict[0] != ROW_REMOVED)
-        atomic_or32(&page_flags[page_of_row(piece, row) % PAGES_PER_BLOCK], PS_PAGE_MATCHES);
+        atomic_or32(&page_flags[page_of_row(piece, row)], PS_PAGE_MATCHES);
 }
 
 /* A warp's rows that are yet to be interpreted. */
@@ -229,14 +226,13 @@ PS_FN void judge_cached_rows(struct batch *batch, const struct sieve *sieve,
     __shared__ uint32_t queues[GPU_WARPS_PER_BLOCK][SIEVED_AT_ONCE + GPU_WARP];
     struct row_queue queue = {queues[threadIdx.x / GPU_WARP], 0};
     uint32_t next = first / SIEVE_ROWS * SIEVE_ROWS;
-    uint32_t unmatched = 0;
 
     for (;;) {
         for (; next < end && queue.count < GPU_WARP; next += SIEVED_AT_ONCE) {
             uint32_t own = next + warp_lane() * SIEVE_ROWS;
             uint32_t wanted = rows_before(own, end) & ~rows_before(own, first);
 
-            enqueue(&queue, own, sieve_rows(sieve, own, wanted, &unmatched));
+            enqueue(&queue, own, sieve_rows(sieve, own, wanted, batch->registers->tallies));
         }
         if (queue.count == 0)
             break;
@@ -247,33 +243,38 @@ PS_FN void judge_cached_rows(struct batch *batch, const struct sieve *sieve,
             judge_cached_row(batch, piece, queue.rows[queue.count + warp_lane()], page_flags);
         __syncwarp();
     }
-    batch->registers->tallies[0] += unmatched;
 }
 
 KERNEL(scan_pieces, 4)
 {
-    __shared__ uint32_t page_flags[PAGES_PER_BLOCK];
+    __shared__ uint32_t page_flags[PS_CHUNK_PAGES];
     __shared__ struct sieve sieve;
     const struct cached_piece *piece =
-        (const struct cached_piece *)(input + blockIdx.x / GPU_BLOCKS_PER_PIECE *
+        (const struct cached_piece *)(input + blockIdx.x / job->blocks_per_piece *
                                                   CACHED_PIECE_BYTES(job->column_count));
-    uint32_t first_page = blockIdx.x % GPU_BLOCKS_PER_PIECE * PAGES_PER_BLOCK;
-    const uint32_t *page_rows = cached_offsets(&piece->items) + first_page;
-    const uint32_t *warp_rows = page_rows + threadIdx.x / GPU_WARP * PAGES_PER_WARP;
-    struct registers registers;
-    struct batch batch;
+    const uint32_t *page_rows = cached_offsets(&piece->items);
+    uint32_t pages = PS_CHUNK_PAGES / job->blocks_per_piece;
+    uint32_t first_page = blockIdx.x % job->blocks_per_piece * pages;
+    uint32_t own_page = first_page + threadIdx.x;
 
     __builtin_assume(piece_columns(piece) != NULL);
-    if (threadIdx.x < PAGES_PER_BLOCK)
-        page_flags[threadIdx.x] = page_rows[threadIdx.x + 1] - page_rows[threadIdx.x];
-    if (threadIdx.x / GPU_WARP == GPU_WARPS_PER_BLOCK - 1)
-        sieve_prepare(&sieve, program, job, piece_columns(piece));
-    start_block(&batch, &registers, program, job);
-    judge_cached_rows(&batch, &sieve, piece, warp_rows[0], warp_rows[PAGES_PER_WARP], page_flags);
-    finish_block(&batch, JOB_OUTPUT(result));
-    if (!program->sink.kind && threadIdx.x < PAGES_PER_BLOCK)
-        JOB_OUTPUT(result)->pages[piece->number][first_page + threadIdx.x] =
-            (uint16_t)page_flags[threadIdx.x];
+    if (threadIdx.x < pages)
+        page_flags[own_page] = page_rows[own_page + 1] - page_rows[own_page];
+    if (page_rows[first_page] < page_rows[first_page + pages]) {
+        uint32_t warp = threadIdx.x / GPU_WARP;
+        uint32_t warp_pages = pages / GPU_WARPS_PER_BLOCK;
+        const uint32_t *warp_rows = page_rows + first_page + warp * warp_pages;
+        struct registers registers;
+        struct batch batch;
+
+        if (warp == GPU_WARPS_PER_BLOCK - 1)
+            sieve_prepare(&sieve, program, job, piece_columns(piece));
+        start_block(&batch, &registers, program, job);
+        judge_cached_rows(&batch, &sieve, piece, warp_rows[0], warp_rows[warp_pages], page_flags);
+        finish_block(&batch, JOB_OUTPUT(result));
+    }
+    if (!program->sink.kind && threadIdx.x < pages)
+        JOB_OUTPUT(result)->pages[piece->number][own_page] = (uint16_t)page_flags[own_page];
 }
 
 KERNEL(index_records, 4)

@@ -1,5 +1,5 @@
 /*
- * The GPU's sieve: a program's first ranges, and then its first join's key bitmap. A thread tests
+ * The GPU's sieve: a program's first ranges, and then its first joins' key bitmaps. A thread tests
  * adjacent rows, which it loads together. The interpreter runs the whole program on those that are
  * left, so the sieve keeps any row of which it is in doubt.
  */
@@ -10,9 +10,11 @@
 #include "kernels/sieve.h"
 
 #define SIEVE_ROWS 8
+#define ALL_ROWS ((1u << SIEVE_ROWS) - 1)
 #define SIEVE_RANGES 16
 
 static_assert((SIEVE_ROWS - 1) * sizeof(uint64_t) <= PS_READ_SLACK, "the last rows load together");
+static_assert(SIEVE_ROWS * PS_MAX_JOINS <= 64, "one word has the rows that reach each join");
 
 struct range_test {
     struct cached_column column;
@@ -21,12 +23,19 @@ struct range_test {
     bool keep_nulls;
 };
 
+struct key_test {
+    struct cached_column column;
+    struct key_bitmap bitmap;
+    uint64_t least; /* a key that is more than `span` above it has no match */
+    uint64_t span;
+};
+
 /* A block's, for one piece. */
 struct sieve {
     struct range_test ranges[SIEVE_RANGES];
+    struct key_test keys[PS_MAX_JOINS];
     uint32_t range_count;
-    struct cached_column keys; /* with no `data` if there is no such test */
-    struct key_bitmap bitmap;
+    uint32_t key_count;
 };
 
 /* Bit i of each stands for a thread's i-th row. */
@@ -35,15 +44,17 @@ struct row_flags {
     uint32_t doubts;
 };
 
-/* For the threads of one warp. */
-PS_FN void sieve_prepare(struct sieve *sieve, const struct ps_program *program,
-                         const struct scan_job *job, const struct cached_column *columns)
+PS_FN uint32_t leading_threads(bool holds)
+{
+    return PS_LOWEST_BIT(~__ballot_sync(WHOLE_WARP, holds));
+}
+
+PS_FN uint32_t prepare_ranges(struct range_test *tests, const struct ps_program *program,
+                              const struct cached_column *columns)
 {
     const struct ps_instruction *steps = PS_INSTRUCTIONS(program);
     uint32_t at = 2 * warp_lane();
-    uint32_t ranges =
-        __ballot_sync(WHOLE_WARP, warp_lane() < SIEVE_RANGES && starts_range(program, at));
-    uint32_t count = PS_LOWEST_BIT(~ranges);
+    uint32_t count = leading_threads(warp_lane() < SIEVE_RANGES && starts_range(program, at));
 
     if (warp_lane() < count) {
         struct bounds bounds = bounds_of(program, steps[at + 1]);
@@ -51,14 +62,50 @@ PS_FN void sieve_prepare(struct sieve *sieve, const struct ps_program *program,
         struct range_test test = {column, stored_bounds_of(&column, bounds),
                                   bounds.scaled ? bounds.scale : -1, bounds.keep_nulls};
 
-        sieve->ranges[warp_lane()] = test;
-    } else if (warp_lane() == count) {
-        sieve->range_count = count;
-        sieve->keys.data = NULL;
-        if (starts_probe_by_bitmap(program, job, at + 1) && steps[at].opcode == PS_OP_TALLY) {
-            sieve->keys = columns[steps[at + 1].slot];
-            sieve->bitmap = key_bitmap_of(job->joins);
-        }
+        tests[warp_lane()] = test;
+    }
+    return count;
+}
+
+/*
+ * From the instruction `first` on, each is a tally, a column and a probe. The sieve counts the rows
+ * that it removes, so it goes past a join only if it can tell how many matches a row has there.
+ */
+PS_FN uint32_t prepare_keys(struct key_test *tests, const struct ps_program *program,
+                            const struct scan_job *job, const struct cached_column *columns,
+                            uint32_t first)
+{
+    const struct ps_instruction *steps = PS_INSTRUCTIONS(program);
+    uint32_t join = warp_lane();
+    uint32_t at = first + 3 * join;
+    bool is_usable = join < program->join_count &&
+                     starts_probe_by_bitmap(program, job, at + 1, join) &&
+                     steps[at].opcode == PS_OP_TALLY;
+    bool is_exact = is_usable && !job->joins[join].counters->keys_collide;
+
+    if (is_usable) {
+        struct key_bitmap bitmap = key_bitmap_of(&job->joins[join]);
+        struct key_test test = {columns[steps[at + 1].slot], bitmap,
+                                window_start(&job->joins[join]),
+                                is_exact ? bitmap.mask : UINT64_MAX};
+
+        tests[join] = test;
+    }
+
+    uint32_t exact_joins = leading_threads(is_exact);
+    return min32(leading_threads(is_usable), exact_joins + 1);
+}
+
+/* For the threads of one warp. */
+PS_FN void sieve_prepare(struct sieve *sieve, const struct ps_program *program,
+                         const struct scan_job *job, const struct cached_column *columns)
+{
+    uint32_t ranges = prepare_ranges(sieve->ranges, program, columns);
+    uint32_t keys = prepare_keys(sieve->keys, program, job, columns, 2 * ranges);
+
+    if (warp_lane() == 0) {
+        sieve->range_count = ranges;
+        sieve->key_count = keys;
     }
 }
 
@@ -67,32 +114,32 @@ struct alignas(sizeof(Stored) == 1 ? SIEVE_ROWS : 16) stored_rows {
     Stored at[SIEVE_ROWS];
 };
 
-/* Sets bit i if `test` holds for the i-th stored number. */
+/* Keeps bit i of `wanted` if `test` holds for the i-th stored number. */
 template <typename Stored, typename Test>
-PS_FN uint32_t test_stored(const uint8_t *data, uint32_t first, Test test)
+PS_FN uint32_t test_stored(const uint8_t *data, uint32_t first, uint32_t wanted, Test test)
 {
     stored_rows<Stored> rows = *(const stored_rows<Stored> *)((const Stored *)data + first);
     uint32_t flags = 0;
 
     for (uint32_t i = 0; i < SIEVE_ROWS; i++)
-        flags |= (uint32_t)test(rows.at[i]) << i;
+        flags |= (uint32_t)((wanted >> i & 1) && test(rows.at[i])) << i;
     return flags;
 }
 
 template <typename Test>
-PS_FN uint32_t test_column(const struct cached_column *column, uint32_t first, Test test)
+PS_FN uint32_t test_column(const struct cached_column *column, uint32_t first, uint32_t wanted, Test test)
 {
     switch (column->width) {
     case 0:
-        return -(uint32_t)test((uint8_t)0);
+        return test((uint8_t)0) ? wanted : 0;
     case 1:
-        return test_stored<uint8_t>(column->data, first, test);
+        return test_stored<uint8_t>(column->data, first, wanted, test);
     case 2:
-        return test_stored<uint16_t>(column->data, first, test);
+        return test_stored<uint16_t>(column->data, first, wanted, test);
     case 4:
-        return test_stored<uint32_t>(column->data, first, test);
+        return test_stored<uint32_t>(column->data, first, wanted, test);
     default:
-        return test_stored<uint64_t>(column->data, first, test);
+        return test_stored<uint64_t>(column->data, first, wanted, test);
     }
 }
 
@@ -103,9 +150,9 @@ PS_FN struct row_flags flag_unusual_rows(const struct cached_column *column, uin
     struct row_flags flags = {0, scale < 0 || scale == column->scale ? 0 : UINT32_MAX};
 
     if (column->states) {
-        flags.nulls = test_stored<uint8_t>(states, first,
+        flags.nulls = test_stored<uint8_t>(states, first, ALL_ROWS,
                                            [](uint8_t state) { return (state & 3) == PS_NULL; });
-        flags.doubts = test_stored<uint8_t>(states, first, [=](uint8_t state) {
+        flags.doubts = test_stored<uint8_t>(states, first, ALL_ROWS, [=](uint8_t state) {
             return state & 3 ? (state & PS_UNDECIDED) != 0 : scale >= 0 && state >> 2 != scale;
         });
     }
@@ -118,20 +165,33 @@ PS_FN uint32_t rows_inside(const struct range_test *test, uint32_t first)
 
     if (bounds.holds_none || bounds.holds_all)
         return -(uint32_t)bounds.holds_all;
-    return test_column(&test->column, first, [=](auto number) {
+    return test_column(&test->column, first, ALL_ROWS, [=](auto number) {
         typedef decltype(number + 0u) Word;
         return (Word)(number - (Word)bounds.first) <= (Word)bounds.span;
     });
 }
 
+PS_FN uint32_t rows_with_keys(const struct key_test *test, uint32_t first, uint32_t wanted)
+{
+    struct key_bitmap bitmap = test->bitmap;
+    uint64_t base = (uint64_t)test->column.base;
+    uint64_t least = test->least;
+    uint64_t span = test->span;
+
+    return test_column(&test->column, first, wanted, [=](uint64_t number) {
+        return base + number - least <= span && may_hold_key(bitmap, (int64_t)(base + number));
+    });
+}
+
 /*
  * Of the `alive` rows from `first` on, a multiple of SIEVE_ROWS, returns those that are left. It
- * adds to `unmatched` the ones that passed the filter and not the join.
+ * adds the others to the tallies of the stages that they passed.
  */
 PS_FN uint32_t sieve_rows(const struct sieve *sieve, uint32_t first, uint32_t alive,
-                          uint32_t *unmatched)
+                          uint64_t *tallies)
 {
     uint32_t doubts = 0;
+    uint64_t arrivals = 0;
 
     for (uint32_t i = 0; i < sieve->range_count && alive; i++) {
         const struct range_test *test = &sieve->ranges[i];
@@ -141,19 +201,16 @@ PS_FN uint32_t sieve_rows(const struct sieve *sieve, uint32_t first, uint32_t al
                  flags.doubts;
         doubts |= flags.doubts;
     }
-    if (!sieve->keys.data || !alive)
-        return alive;
+    for (uint32_t i = 0; i < sieve->key_count && alive; i++) {
+        struct row_flags flags = flag_unusual_rows(&sieve->keys[i].column, first, -1);
 
-    struct key_bitmap bitmap = sieve->bitmap;
-    uint64_t base = (uint64_t)sieve->keys.base;
-    struct row_flags flags = flag_unusual_rows(&sieve->keys, first, -1);
-    uint32_t matched = test_column(&sieve->keys, first, [=](uint64_t number) {
-        return may_hold_key(bitmap, (int64_t)(base + number));
-    });
-    uint32_t left = alive & ((matched & ~flags.nulls) | flags.doubts | doubts);
-
-    *unmatched += __popc(alive & ~left);
-    return left;
+        arrivals |= (uint64_t)alive << i * SIEVE_ROWS;
+        doubts |= flags.doubts;
+        alive &= rows_with_keys(&sieve->keys[i], first, alive & ~flags.nulls) | doubts;
+    }
+    for (; arrivals; arrivals >>= SIEVE_ROWS)
+        *tallies++ += __popc((uint32_t)arrivals & ALL_ROWS & ~alive);
+    return alive;
 }
 
 #endif

@@ -28,6 +28,7 @@ struct scan_job {
 
     uint32_t piece_count;
     uint32_t column_count; /* of each cached piece */
+    uint32_t blocks_per_piece; /* of a GPU's threads: a power of two that leaves each warp a page */
     uint32_t first_record; /* to index, in the sink */
     uint32_t record_count;
 
@@ -77,7 +78,7 @@ struct job_output {
  */
 enum gpu_kernel {
     GPU_SCAN_PAGES,    /* a warp for each page of the input */
-    GPU_SCAN_PIECES,   /* GPU_BLOCKS_PER_PIECE blocks for each cached_piece of the input */
+    GPU_SCAN_PIECES,   /* some blocks for each cached_piece of the input */
     GPU_INDEX_RECORDS, /* a thread for each record */
     GPU_KERNEL_COUNT,
 };
@@ -89,7 +90,6 @@ enum gpu_kernel {
 #define GPU_WARP 32
 #define GPU_WARPS_PER_BLOCK 8
 #define GPU_BLOCK_THREADS (GPU_WARP * GPU_WARPS_PER_BLOCK)
-#define GPU_BLOCKS_PER_PIECE 2
 
 /* A CPU thread's working memory, zeroed at first. */
 struct cpu_scratch;

@@ -151,6 +151,15 @@ PS_FN void table_add_leftover(const struct table *table, uint64_t where)
         table->leftovers[index] = where;
 }
 
+PS_FN void index_key(const struct table *table, int64_t key)
+{
+    struct key_bitmap bitmap = key_bitmap_of(table);
+
+    if ((!add_key(bitmap, key) || (uint64_t)key - window_start(table) > bitmap.mask) &&
+        !atomic_peek64(&table->counters->keys_collide))
+        atomic_claim64(&table->counters->keys_collide, 1);
+}
+
 /* Links a record into its hash chain. A NULL key matches nothing, so that one stays out. */
 PS_FN void index_record(const struct table *table, uint32_t number)
 {
@@ -167,7 +176,7 @@ PS_FN void index_record(const struct table *table, uint32_t number)
         hash = hash_form(hash, cell_form(value, value_class), value_class);
     }
     if (HAS_KEY_BITMAP(&table->shape))
-        add_key(key_bitmap_of(table), cells->bits);
+        index_key(table, cells->bits);
     record->hash = hash_finish(hash);
     record->next = atomic_swap32(&table->buckets[record->hash & table->bucket_mask], number);
 }

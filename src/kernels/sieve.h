@@ -15,14 +15,16 @@ PS_FN bool starts_range(const struct ps_program *program, uint32_t at)
            steps[1].opcode == PS_OP_RANGE && steps[1].args[0] == steps[0].dst;
 }
 
-/* Whether the first join comes next, and removes a row whose column is not in its key bitmap. */
-PS_FN bool starts_probe_by_bitmap(const struct ps_program *program, const struct scan_job *job, uint32_t at)
+/* Whether a join comes next, and removes a row whose column is not in its key bitmap. */
+PS_FN bool starts_probe_by_bitmap(const struct ps_program *program, const struct scan_job *job,
+                                  uint32_t at, uint32_t join)
 {
     const struct ps_instruction *steps = PS_INSTRUCTIONS(program) + at;
 
     return at + 1 < program->instruction_count && steps[0].opcode == PS_OP_COLUMN &&
-           steps[1].opcode == PS_OP_PROBE && needs_match(program->joins) &&
-           has_key_bitmap(program->joins, job->joins);
+           steps[1].opcode == PS_OP_PROBE && steps[1].slot == join &&
+           needs_match(&program->joins[join]) &&
+           has_key_bitmap(&program->joins[join], &job->joins[join]);
 }
 
 /* A range, moved to meet a column's stored numbers: from `first` to `first + span`. */

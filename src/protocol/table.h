@@ -63,6 +63,7 @@ struct ps_table_counters {
     uint32_t leftovers;
     uint32_t failures;
     uint64_t rows[PS_MAX_JOINS + 1]; /* that passed the filter, and each join */
+    uint64_t keys_collide;           /* or may, in a join's key bitmap */
 };
 
 enum ps_table_area {
