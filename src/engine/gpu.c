@@ -1,6 +1,7 @@
 #include "engine/gpu.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -209,6 +210,19 @@ bool gpu_finished(struct buffer *buffer, bool wait)
         return false;
     require("a kernel", error);
     return true;
+}
+
+void gpu_wait_alertly(struct buffer *buffer)
+{
+    uint64_t until = host_now_ns() + PS_POLL_NS;
+
+    while (!gpu_finished(buffer, false)) {
+        if (host_now_ns() > until) {
+            gpu_finished(buffer, true);
+            return;
+        }
+        sched_yield();
+    }
 }
 
 uint8_t *gpu_allocate(unsigned device, size_t bytes)

@@ -32,6 +32,9 @@ void gpu_launch(struct buffer *buffer, const struct program *program, enum gpu_k
 /* Whether that has finished. */
 bool gpu_finished(struct buffer *buffer, bool wait);
 
+/* Waits for work that is likely to be short. */
+void gpu_wait_alertly(struct buffer *buffer);
+
 /* Device memory: the host must not dereference it. NULL if there is too little. */
 uint8_t *gpu_allocate(unsigned device, size_t bytes);
 void gpu_free(unsigned device, uint8_t *memory);

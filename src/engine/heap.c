@@ -199,5 +199,5 @@ void device_zero(unsigned device, struct buffer *buffer, void *memory, size_t by
 void device_wait(unsigned device, struct buffer *buffer)
 {
     if (device != PS_DEVICE_CPU)
-        gpu_finished(buffer, true);
+        gpu_wait_alertly(buffer);
 }

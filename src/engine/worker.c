@@ -184,13 +184,13 @@ static bool finish_read(struct worker *worker, long wait_ns)
     return flight != NULL;
 }
 
-static bool finish_on_gpu(struct worker *worker, struct flight *flight, bool wait)
+static void wait_for_gpu(struct worker *worker, struct flight *flight)
 {
-    bool finished = gpu_finished(flight->buffer, wait);
-
-    if (finished)
-        conclude(worker, flight);
-    return finished;
+    if (flight->task->request.type == PS_REQUEST_LOOKUP)
+        gpu_wait_alertly(flight->buffer);
+    else
+        gpu_finished(flight->buffer, true);
+    conclude(worker, flight);
 }
 
 static struct flight *first_free(struct worker *worker)
@@ -218,8 +218,10 @@ static void work_once(struct worker *worker)
     struct flight *on_gpu = oldest_in_stage(worker, STAGE_ON_GPU);
     struct flight *owing = oldest_in_stage(worker, STAGE_OWING);
 
-    if (on_gpu && finish_on_gpu(worker, on_gpu, false))
+    if (on_gpu && gpu_finished(on_gpu->buffer, false)) {
+        conclude(worker, on_gpu);
         return;
+    }
 
     /* New reads come before finished ones, so that the drives stay busy during a scan. */
     struct flight *idle = first_free(worker);
@@ -232,7 +234,7 @@ static void work_once(struct worker *worker)
     if (reading && finish_read(worker, task || owing || on_gpu ? 0 : READ_POLL_NS))
         return;
     if (on_gpu && !task && !owing)
-        finish_on_gpu(worker, on_gpu, true);
+        wait_for_gpu(worker, on_gpu);
 }
 
 static void *work(void *argument)

@@ -4,6 +4,7 @@
 #include "kernels/verify.h"
 
 #define PAGE_UNUSABLE UINT32_MAX
+#define CACHE_LINE_BYTES 64
 
 /* Merging this many words takes little time beside a chunk's scan. */
 #define CHEAP_SUBTOTALS 256
@@ -292,6 +293,13 @@ static void decode_batch(struct batch *restrict batch, struct decoded_piece *pie
     }
 }
 
+/* A chunk is larger than a core's cache, and a page's tuples are not read in order. */
+PS_FN void prefetch_page(const uint8_t *page)
+{
+    for (uint32_t line = 0; line < PS_PAGE_BYTES; line += CACHE_LINE_BYTES)
+        PREFETCH(page + line);
+}
+
 void cpu_decode_piece(struct cpu_scratch *scratch, const struct ps_program *program,
                       const uint8_t *pages, const struct ps_block_mask *mask,
                       struct decoded_piece *piece)
@@ -308,6 +316,8 @@ void cpu_decode_piece(struct cpu_scratch *scratch, const struct ps_program *prog
                 continue;
             if (!batch_has_room(batch, pages + (size_t)page * PS_PAGE_BYTES))
                 break;
+            if (page + 1 < PS_CHUNK_PAGES)
+                prefetch_page(pages + (size_t)(page + 1) * PS_PAGE_BYTES);
             gather_page(scratch, page * PS_PAGE_BYTES);
         }
         for (uint32_t lane = 0; lane < batch->count; lane++)

@@ -3,7 +3,7 @@
  *
  * Threads would contend for the accumulators of a few groups. So the first groups to appear, as
  * many as fit, accumulate in subtotals that are private to a CPU thread or shared by a block of GPU
- * threads, with a copy for each lane of a warp. They are merged when the job ends.
+ * threads, in several copies; more would crowd out the GPU's cache. They are merged when the job ends.
  */
 #ifndef PENSTOCK_KERNELS_SINK_H
 #define PENSTOCK_KERNELS_SINK_H
@@ -13,8 +13,8 @@
 
 #ifdef __CUDACC__
 #define SUBTOTAL_WORDS 128
-#define SUBTOTAL_COPIES GPU_WARP
-#define SUBTOTAL_COPY (threadIdx.x % GPU_WARP)
+#define SUBTOTAL_COPIES 16
+#define SUBTOTAL_COPY (threadIdx.x % SUBTOTAL_COPIES)
 #else
 #define SUBTOTAL_WORDS (1 << 19)
 #define SUBTOTAL_COPIES 1

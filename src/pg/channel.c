@@ -1,5 +1,6 @@
 #include "pg/channel.h"
 
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -43,13 +44,17 @@ static bool engine_is_lost(const Channel *channel)
 static int receive_waiting(Channel *channel, void *message, size_t bytes, int *fd,
                            uint64 *waited_ns)
 {
+    uint64 poll_until = channel->polls ? clock_now_ns() + PS_POLL_NS : 0;
     int error;
 
     while ((error = ps_receive(channel->socket, message, bytes, fd)) == -EAGAIN &&
            !engine_is_lost(channel)) {
         uint64 since = clock_now_ns();
 
-        wait_for(channel->socket, LOSS_POLL_MS);
+        if (since < poll_until)
+            sched_yield();
+        else
+            wait_for(channel->socket, LOSS_POLL_MS);
         *waited_ns += clock_now_ns() - since;
     }
     channel->broken |= error != 0;
@@ -58,6 +63,7 @@ static int receive_waiting(Channel *channel, void *message, size_t bytes, int *f
 
 bool channel_send(Channel *channel, const struct ps_request *request, int fd)
 {
+    channel->polls = request->device != PS_DEVICE_CPU && request->type != PS_REQUEST_CHUNK;
     if (channel->broken || ps_send(channel->socket, request, sizeof(*request), fd) < 0)
         channel->broken = true;
     else if (request->type != PS_REQUEST_END)

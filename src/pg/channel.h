@@ -23,6 +23,7 @@ typedef struct Channel {
     int socket;
     bool broken;     /* the engine is gone; the arena can still be read */
     int outstanding; /* requests without a reply */
+    bool polls;      /* the last request is one that a GPU answers soon */
     uint32 engine_pid;
     struct ps_arena *arena;
     struct ps_greeting engine;      /* as of connecting */
