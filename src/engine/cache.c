@@ -7,75 +7,16 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "engine/directory.h"
 #include "engine/heap.h"
 #include "engine/host.h"
 #include "engine/lease.h"
 
-#define REGION_BUCKETS 4096
-
 /* Zones are in host memory whatever the device, and take about 150 bytes for a megabyte of heap. */
 #define DIRECTORY_BYTES ((uint64_t)256 << 20)
 
-struct entry {
-    uint64_t stored_ns; /* 0 if there is nothing */
-    struct zone zone;
-    uint32_t bytes;              /* that the values need; 0 if they cannot be cached */
-    struct cached_column values; /* with no `data` unless they are resident */
-};
-
-/* The values follow from a tuple's bytes by these alone: the SQL type does not matter. */
-struct column_key {
-    uint32_t attribute; /* from 1; 0 for the rows' positions */
-    uint32_t value_class;
-    int32_t length;
-    uint32_t missing_bytes;
-};
-
-struct column {
-    LIST_ENTRY(column) sibling;
-    TAILQ_ENTRY(column) recency; /* while any values are resident */
-    struct region *region;
-    struct column_key key;
-    uint8_t *missing;
-    uint64_t used_ns;
-    struct lease *lease;
-    struct ps_cache_entry total; /* of the entries: every plan asks */
-    struct entry entries[];
-};
-
-struct piece {
-    struct ps_block_mask mask;
-    uint32_t blocks; /* in the mask */
-    uint32_t rows;
-    uint64_t used_ns;
-    uint64_t previous_use_ns;
-};
-
-struct region {
-    LIST_ENTRY(region) neighbour;
-    TAILQ_ENTRY(region) recency;
-    LIST_HEAD(, column) columns;
-    struct ps_cache_key key;
-    uint32_t number;
-    unsigned device;
-    uint32_t piece_count;
-    struct piece pieces[];
-};
-
-static struct {
-    pthread_mutex_t lock;
-    LIST_HEAD(, region) buckets[REGION_BUCKETS];
-    TAILQ_HEAD(, region) regions; /* least recently used first, as are the columns */
-    uint64_t directory_bytes;
-    struct {
-        struct heap *heap;
-        uint64_t budget;
-        uint64_t resident_bytes;
-        TAILQ_HEAD(, column) columns;
-    } on[PS_MAX_DEVICES];
-} cache = {.lock = PTHREAD_MUTEX_INITIALIZER};
+struct directory cache = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 void cache_start(const uint64_t *budgets)
 {
@@ -138,7 +79,7 @@ static size_t region_bytes(uint32_t piece_count)
     return sizeof(struct region) + piece_count * sizeof(struct piece);
 }
 
-static void drop_region(struct region *region)
+void drop_region(struct region *region)
 {
     for (struct column *column = LIST_FIRST(&region->columns), *next; column; column = next) {
         next = LIST_NEXT(column, sibling);
@@ -154,11 +95,6 @@ static void drop_region(struct region *region)
     free(region);
 }
 
-static bool same_file(const struct ps_file *a, const struct ps_file *b)
-{
-    return a->number == b->number && a->database == b->database && a->tablespace == b->tablespace;
-}
-
 static uint32_t piece_index(const struct ps_request *request, uint32_t block)
 {
     uint32_t region_start = request->first_block / PS_REGION_BLOCKS * PS_REGION_BLOCKS;
@@ -172,7 +108,7 @@ static uint32_t bucket_of(const struct ps_request *request)
            REGION_BUCKETS;
 }
 
-static struct region *find_region(const struct ps_request *request)
+struct region *find_region(const struct ps_request *request)
 {
     struct region *region = LIST_FIRST(&cache.buckets[bucket_of(request)]);
 
@@ -199,8 +135,11 @@ static struct region *create_region(const struct ps_request *request)
 
     if (request->relation_blocks > end)
         end = request->relation_blocks < region_end ? request->relation_blocks : region_end;
-    while (cache.directory_bytes > DIRECTORY_BYTES)
-        drop_region(TAILQ_FIRST(&cache.regions));
+    for (struct region *oldest = TAILQ_FIRST(&cache.regions), *next;
+         cache.directory_bytes > DIRECTORY_BYTES; oldest = next) {
+        next = TAILQ_NEXT(oldest, recency);
+        drop_region(oldest);
+    }
 
     uint32_t piece_count = piece_index(request, (uint32_t)(end - 1)) + 1;
     struct region *region = host_allocate(region_bytes(piece_count));
@@ -490,97 +429,4 @@ void cache_store(const struct task *task, uint32_t column_number, uint32_t rows,
                   encoding->bytes);
     }
     pthread_mutex_unlock(&cache.lock);
-}
-
-/* Drops the regions of one file, or with NULL of those that are gone or empty. */
-static void drop_files(const struct ps_file *file)
-{
-    pthread_mutex_lock(&cache.lock);
-    for (struct region *region = TAILQ_FIRST(&cache.regions), *next; region; region = next) {
-        struct stat status;
-
-        next = TAILQ_NEXT(region, recency);
-        if (file ? same_file(file, &region->key.file)
-                 : stat(region->key.file.path, &status) < 0 || status.st_size == 0)
-            drop_region(region);
-    }
-    pthread_mutex_unlock(&cache.lock);
-}
-
-void cache_sweep(void)
-{
-    drop_files(NULL);
-}
-
-/* An entry for each column of each region. */
-static void list_entries(struct task *task)
-{
-    const struct ps_file *file = &task->request.cache.file;
-    uint32_t to_skip = task->request.first_block;
-
-    pthread_mutex_lock(&cache.lock);
-    for (uint32_t bucket = 0; bucket < REGION_BUCKETS; bucket++)
-        for (struct region *region = LIST_FIRST(&cache.buckets[bucket]); region;
-             region = LIST_NEXT(region, neighbour))
-            for (struct column *column = LIST_FIRST(&region->columns);
-                 column && (!file->number || same_file(file, &region->key.file));
-                 column = LIST_NEXT(column, sibling)) {
-                if (to_skip > 0)
-                    to_skip--;
-                else if (task->reply.entries < PS_CACHE_ENTRIES_AT_ONCE)
-                    task_slot(task)->entries[task->reply.entries++] = column->total;
-            }
-    pthread_mutex_unlock(&cache.lock);
-}
-
-static void list_column_zones(struct task *task, const struct column *column)
-{
-    const struct ps_request *request = &task->request;
-    const struct region *region = column->region;
-    uint32_t piece_blocks = region->key.piece_blocks;
-    uint64_t first_piece = (uint64_t)region->number * PS_REGION_BLOCKS / piece_blocks;
-
-    for (uint32_t i = 0; i < region->piece_count && task->reply.entries < PS_ZONES_AT_ONCE; i++) {
-        const struct zone *zone = &column->entries[i].zone;
-
-        if ((first_piece + i) * piece_blocks - request->first_block < request->page_count &&
-            zone->is_bounded && zone->least <= zone->greatest)
-            task_slot(task)->zones[task->reply.entries++] = (struct ps_zone){
-                zone->least, zone->greatest, zone->has_nulls ? 0 : region->pieces[i].rows};
-    }
-}
-
-static void list_zones(struct task *task)
-{
-    struct ps_request probe = task->request;
-    uint64_t end = (uint64_t)probe.first_block + probe.page_count;
-
-    pthread_mutex_lock(&cache.lock);
-    for (uint64_t block = probe.first_block / PS_REGION_BLOCKS * (uint64_t)PS_REGION_BLOCKS;
-         block < end && block <= UINT32_MAX; block += PS_REGION_BLOCKS) {
-        probe.first_block = (uint32_t)block;
-
-        const struct region *region = find_region(&probe);
-        const struct column *column = region ? LIST_FIRST(&region->columns) : NULL;
-
-        while (column && (column->key.attribute != probe.zones.attribute ||
-                          column->key.value_class != probe.zones.value_class))
-            column = LIST_NEXT(column, sibling);
-        if (column)
-            list_column_zones(task, column);
-    }
-    pthread_mutex_unlock(&cache.lock);
-}
-
-void cache_manage(struct task *task)
-{
-    if (task->request.type == PS_REQUEST_EVICT) {
-        drop_files(&task->request.cache.file);
-    } else if (task->request.type == PS_REQUEST_ZONES) {
-        list_zones(task);
-    } else {
-        if (!task->request.cache.file.number)
-            cache_sweep();
-        list_entries(task);
-    }
 }

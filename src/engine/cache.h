@@ -1,5 +1,5 @@
 /*
- * The resident cache's directory: which columns of which pieces are held, and what to evict.
+ * The resident cache, as scans use it: looking pieces up, storing columns, and evicting.
  * protocol/cache.h says when an entry is current. Any thread may call these.
  */
 #ifndef PENSTOCK_ENGINE_CACHE_H
@@ -27,11 +27,5 @@ uint8_t *cache_reserve(const struct task *task, size_t bytes);
  */
 void cache_store(const struct task *task, uint32_t column, uint32_t rows,
                  const struct encoding *encoding);
-
-/* Serves a LIST, ZONES or EVICT request. */
-void cache_manage(struct task *task);
-
-/* Frees what was cached of files that have been dropped, truncated or rewritten. */
-void cache_sweep(void);
 
 #endif

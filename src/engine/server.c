@@ -11,9 +11,9 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "engine/cache.h"
 #include "engine/heap.h"
 #include "engine/host.h"
+#include "engine/inventory.h"
 #include "engine/pulse.h"
 #include "engine/queue.h"
 #include "engine/tables.h"
@@ -222,7 +222,7 @@ void server_run(const char *socket_path, const struct ps_greeting *engine)
 
         pulse_beat();
         if (host_now_ns() - swept_ns >= SWEEP_INTERVAL_MS * 1000000ull) {
-            cache_sweep();
+            inventory_sweep();
             swept_ns = host_now_ns();
         }
         for (int i = 0; i < count; i++) {

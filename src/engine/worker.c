@@ -11,9 +11,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "engine/cache.h"
 #include "engine/gpu.h"
 #include "engine/host.h"
+#include "engine/inventory.h"
 #include "engine/pulse.h"
 #include "engine/queue.h"
 #include "engine/routing.h"
@@ -159,7 +159,7 @@ static void take_off(struct worker *worker, struct flight *flight, struct task *
     flight->task = task;
     flight->since_ns = host_now_ns();
     if (type == PS_REQUEST_LIST || type == PS_REQUEST_ZONES || type == PS_REQUEST_EVICT) {
-        cache_manage(task);
+        inventory_serve(task);
         land(flight, PS_REPLY_DONE);
     } else if (type == PS_REQUEST_ROUTE) {
         routing_serve(worker->peer, task);

@@ -109,8 +109,7 @@ PS_FN void sieve_prepare(struct sieve *sieve, const struct ps_program *program,
     }
 }
 
-template <typename Stored>
-struct alignas(sizeof(Stored) == 1 ? SIEVE_ROWS : 16) stored_rows {
+template <typename Stored> struct alignas(sizeof(Stored) == 1 ? SIEVE_ROWS : 16) stored_rows {
     Stored at[SIEVE_ROWS];
 };
 
@@ -127,7 +126,8 @@ PS_FN uint32_t test_stored(const uint8_t *data, uint32_t first, uint32_t wanted,
 }
 
 template <typename Test>
-PS_FN uint32_t test_column(const struct cached_column *column, uint32_t first, uint32_t wanted, Test test)
+PS_FN uint32_t test_column(const struct cached_column *column, uint32_t first, uint32_t wanted,
+                           Test test)
 {
     switch (column->width) {
     case 0:

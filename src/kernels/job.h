@@ -27,9 +27,9 @@ struct scan_job {
     uint8_t sources[PS_CHUNK_PAGES];
 
     uint32_t piece_count;
-    uint32_t column_count; /* of each cached piece */
+    uint32_t column_count;     /* of each cached piece */
     uint32_t blocks_per_piece; /* of a GPU's threads: a power of two that leaves each warp a page */
-    uint32_t first_record; /* to index, in the sink */
+    uint32_t first_record;     /* to index, in the sink */
     uint32_t record_count;
 
     struct table sink;

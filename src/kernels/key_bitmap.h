@@ -1,7 +1,8 @@
 /*
- * A join's table with one key has, after its buckets, as many words for a bitmap of the integer keys
- * that it holds, taken modulo the bitmap's size. It is small enough to stay in a processor's cache.
- * If the keys differ and all lie in the table's window, it also tells exactly which have one match.
+ * A join's table with one key has, after its buckets, as many words for a bitmap of the integer
+ * keys that it holds, taken modulo the bitmap's size. It is small enough to stay in a processor's
+ * cache. If the keys differ and all lie in the table's window, it also tells exactly which have one
+ * match.
  */
 #ifndef PENSTOCK_KERNELS_KEY_BITMAP_H
 #define PENSTOCK_KERNELS_KEY_BITMAP_H
@@ -30,10 +31,12 @@ PS_FN bool add_key(struct key_bitmap bitmap, int64_t key)
     return !(atomic_or32(&bitmap.words[((uint64_t)key & bitmap.mask) / 32], bit) & bit);
 }
 
-/* The table's window is the keys around its first record's, one for each bit. This is the lowest. */
+/* The table's window is the keys around its first record's, one for each bit. This is the lowest.
+ */
 PS_FN uint64_t window_start(const struct table *table)
 {
-    const struct ps_cell *first = (const struct ps_cell *)(table->records + sizeof(struct ps_record));
+    const struct ps_cell *first =
+        (const struct ps_cell *)(table->records + sizeof(struct ps_record));
 
     return (uint64_t)first->bits - key_bitmap_of(table).mask / 2;
 }

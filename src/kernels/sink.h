@@ -3,7 +3,8 @@
  *
  * Threads would contend for the accumulators of a few groups. So the first groups to appear, as
  * many as fit, accumulate in subtotals that are private to a CPU thread or shared by a block of GPU
- * threads, in several copies; more would crowd out the GPU's cache. They are merged when the job ends.
+ * threads, in several copies; more would crowd out the GPU's cache. They are merged when the job
+ * ends.
  */
 #ifndef PENSTOCK_KERNELS_SINK_H
 #define PENSTOCK_KERNELS_SINK_H

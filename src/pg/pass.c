@@ -25,6 +25,10 @@
 
 #define PIECE_ROWS (PS_CHUNK_PAGES * MaxHeapTuplesPerPage)
 
+/* Failures besides a table's own. More room mends neither, but a shorter range may the first. */
+#define UNUSABLE (1u << 31)
+#define TABLE_LOST PG_UINT32_MAX
+
 struct Pass {
     Pipeline *pipeline;
     Workspace *workspace;
@@ -190,8 +194,7 @@ static void choose_range(Pass *pass, BlockNumber *first, BlockNumber *end)
         *first -= (BlockNumber)piece;
 }
 
-/* Returns the table's failures; all of them if the engine is lost. `rejected` gets block numbers.
- */
+/* Returns the table's failures. `rejected` gets block numbers. */
 static uint32 attempt(Pass *pass, BlockNumber first, BlockNumber end,
                       struct ps_table_counters *counters, List **rejected)
 {
@@ -200,7 +203,7 @@ static uint32 attempt(Pass *pass, BlockNumber first, BlockNumber end,
     if (!pass->keeps_records)
         pass->table->records = pass->table->string_bytes = 0;
     if (!table_reset(pass->table))
-        return PG_UINT32_MAX;
+        return TABLE_LOST;
 
     pg_atomic_write_u32(pass->source.next_block, first);
     pass->source.end_block = end;
@@ -212,10 +215,10 @@ static uint32 attempt(Pass *pass, BlockNumber first, BlockNumber end,
 
     bool spoiled = stream_was_spoiled(pass->stream);
     if (!table_read_counters(pass->table, counters))
-        return PG_UINT32_MAX;
+        return TABLE_LOST;
     if (!counters->failures &&
         (spoiled || counters->rows[list_length(pass->pipeline->stages)] > MAX_ROUND_ROWS))
-        return PS_ROW_HALF_DONE;
+        return UNUSABLE;
     return counters->failures;
 }
 
@@ -229,11 +232,11 @@ static uint32 collect(Pass *pass, const struct ps_table_counters *counters, Harv
     filled.string_bytes = counters->string_bytes;
     *harvest = (Harvest){.sink = pass->sink, .record_bytes = PS_RECORD_BYTES(&table->shape)};
     if (!pass->keeps_records && !table_fetch(&filled, &harvest->records, &harvest->strings))
-        return PG_UINT32_MAX;
+        return TABLE_LOST;
     if (!sink_is_precise(pass->sink, harvest->records, filled.records, harvest->record_bytes))
-        return PS_ROW_HALF_DONE;
+        return UNUSABLE;
     if (!table_read_leftovers(table, counters->leftovers, pass->leaf->leftovers))
-        return PG_UINT32_MAX;
+        return TABLE_LOST;
     *table = filled;
     harvest->count = table->records;
     return 0;
@@ -288,7 +291,7 @@ static bool prepare_retry(Pass *pass, uint32 failures)
 {
     uint32 lacking = failures & (PS_OUT_OF_RECORDS | PS_OUT_OF_STRINGS);
 
-    if (failures == PG_UINT32_MAX) {
+    if (failures == TABLE_LOST) {
         pass->table_is_full = true;
         return false;
     }
@@ -316,8 +319,7 @@ static uint32 take_range(Pass *pass, BlockNumber first, BlockNumber end, uint32 
     uint32 failures = attempt(pass, first, end, &counters, &rejected);
 
     if (!failures)
-        failures = counters.records < fewest_records ? PS_ROW_HALF_DONE
-                                                     : collect(pass, &counters, harvest);
+        failures = counters.records < fewest_records ? UNUSABLE : collect(pass, &counters, harvest);
     if (failures) {
         discount(pass->source.counters, &before);
         return failures;

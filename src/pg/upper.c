@@ -180,7 +180,8 @@ static List *best_groups_fields(const PlannerInfo *root, const PathTarget *targe
     return NIL;
 }
 
-/* PostgreSQL finalises only the best groups. The rows stay, since the engine's table is sized by them. */
+/* PostgreSQL finalises only the best groups. The rows stay, since the engine's table is sized by
+ * them. */
 static void discount_dropped_groups(Path *final, const Path *partial, int limit)
 {
     double share = Min(TOP_N_CANDIDATES * limit / partial->rows, 1);

@@ -23,7 +23,8 @@
 #define PS_READY_LINE "ready"
 
 /* A slot belongs to the engine from a request until its reply, and otherwise to the backend. */
-/* A GPU answers most requests but chunks within this time, so whoever waits polls before it sleeps. */
+/* A GPU answers most requests but chunks within this time, so whoever waits polls before it sleeps.
+ */
 #define PS_POLL_NS 200000
 
 #define PS_ARENA_SLOTS 128u
