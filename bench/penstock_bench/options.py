@@ -83,6 +83,10 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _count_or_zero(text: str) -> int:
+    return 0 if text == "0" else _count(text)
+
+
 def _new_file(text: str) -> Path:
     path = Path(text)
     if path.is_dir() or not path.parent.is_dir():
@@ -112,7 +116,7 @@ def _parser() -> _Parser:
         metavar="LIST",
         help=f"all, or some of {paths} (each device; the best one also direct and cached)",
     )
-    add("--repeats", type=_count, default=5, metavar="N", help="most runs after the first (5)")
+    add("--repeats", type=_count_or_zero, default=5, metavar="N", help="most further runs (5)")
     add("--budget", type=_seconds, default=1, metavar="TIME", help="stop repeating after this (1s)")
     add("--disk-repeats", type=_count, default=1, metavar="N", help="runs of a direct path (1)")
     add("--clients", type=_count, default=1, metavar="N", help="also time N clients at once (1)")
