@@ -75,7 +75,7 @@ stage_server() {
 
     rm -rf "$root"
     mkdir "$root"
-    tar -c -C / --exclude=bitcode --exclude='*.a' --exclude=terminfo --exclude=man \
+    tar -c -C / --exclude=bitcode --exclude='*.a' --exclude=terminfo --exclude='man[2-9]' \
         "${directories[@]#/}" | tar -x -C "$root" --no-same-owner
     relocate_conda_server "${server_bin%/bin}"
     if using_bundle; then
