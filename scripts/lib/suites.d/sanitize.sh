@@ -24,7 +24,10 @@ prepare_sanitizer() {
     # The server is not instrumented, so it needs the library before it loads the extension. It frees
     # nothing at exit, and measures its stack by the addresses of variables.
     echo detect_leaks=1 >"$SANDBOX/penstock-engine.asan"
-    server_user+=(env LD_PRELOAD="$("${CC:-gcc}" -print-file-name=libasan.so)"
+    # ASan must start before the server's other libraries: started from within one of their
+    # constructors, it breaks a lock in gettext, and Debian's server hangs.
+    "${CC:-gcc}" -shared -fPIC -fsanitize=address -Wl,-z,initfirst -o "$SANDBOX/first.so" -x c - <<<'int first;'
+    server_user+=(env LD_PRELOAD="$("${CC:-gcc}" -print-file-name=libasan.so):$SANDBOX/first.so"
         ASAN_OPTIONS="detect_leaks=0:detect_stack_use_after_return=0:include_if_exists=$SANDBOX/%b.asan")
 }
 
