@@ -1,4 +1,5 @@
 # Options, besides PGXS's own (PG_CONFIG, DESTDIR):
+#   CC=path     GCC 16 or later
 #   NVCC=path   the CUDA compiler; found on PATH, and empty builds without GPU kernels
 #   WERROR=1    warnings are errors
 #
@@ -13,6 +14,8 @@ top := $(patsubst %/,%,$(dir $(lastword $(MAKEFILE_LIST))))
 sources = $(patsubst $(top)/%,%,$(sort $(wildcard $(addprefix $(top)/,$(1)))))
 stems = $(basename $(notdir $(call sources,$(1))))
 
+# Left alone, GCC clears only the member that a union's initializer names, and messages are unions.
+DIALECT = -std=gnu23 -fzero-init-padding-bits=unions
 WARNINGS = -Wall -Wextra $(if $(WERROR),-Werror)
 
 # The extension
@@ -24,7 +27,7 @@ OBJS = $(patsubst %.c,%.o,$(call sources,src/pg/*.c src/protocol/*.c $(LIBC_ONLY
 LIBC_ONLY_STORAGE = src/storage/extents.c src/storage/volume.c
 PG_CPPFLAGS = -I$(top)/src -iquote $(top) -MMD -MP
 # Hooks and callbacks have fixed signatures, and the server's headers have unused parameters too.
-PG_CFLAGS = $(WARNINGS) -Wno-unused-parameter -Wno-declaration-after-statement
+PG_CFLAGS = $(DIALECT) $(WARNINGS) -Wno-unused-parameter -Wno-declaration-after-statement
 REGRESS = setup $(filter-out setup pg_penstock--%,$(call stems,sql/*.sql))
 REGRESS_OPTS = --encoding=UTF8
 ISOLATION = $(call stems,test/isolation/specs/*.spec)
@@ -48,12 +51,13 @@ objdirs:
 # The executables, which share no flags or headers with PostgreSQL
 
 TOOL_CFLAGS ?= -O3 -g
-tool_flags = -std=gnu11 -D_GNU_SOURCE -I$(top)/src -iquote $(top) -MMD -MP -pthread \
+tool_flags = $(DIALECT) -D_GNU_SOURCE -I$(top)/src -iquote $(top) -MMD -MP -pthread \
 	-fno-strict-aliasing -ffp-contract=off -fno-math-errno -fno-trapping-math $(WARNINGS) $(TOOL_CFLAGS)
 objects = $(patsubst %.c,obj/%.o,$(call sources,$(1)))
 
 LIBRARY_OBJS = $(call objects,src/protocol/*.c src/kernels/*.c src/storage/*.c)
-ENGINE_OBJS = $(call objects,src/engine/*.c) obj/gpu_image$(if $(NVCC),,_empty).o
+NO_IMAGE = obj/src/engine/gpu_image.o
+ENGINE_OBJS = $(filter-out $(NO_IMAGE),$(call objects,src/engine/*.c))
 CLI_OBJS = $(call objects,src/cli/*.c src/engine/cuda.c src/engine/host.c)
 LIBRARIES = liburing libnvme json-c libpci
 LIBRARY_FLAGS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -ldl -lm
@@ -65,20 +69,17 @@ obj/%.o: %.c | dependencies
 	@mkdir -p $(@D)
 	$(CC) $(tool_flags) -c -o $@ $<
 
-# No fused multiply-add: floats must round as PostgreSQL's do.
+# No fused multiply-add: floats must round as PostgreSQL's do. nvcc refuses a GCC that is newer than
+# itself, but here that only preprocesses, since there is no host code.
 obj/kernels.fatbin: src/kernels/gpu.cu $(call sources,src/kernels/*.h src/protocol/*.h) | dependencies
 	@mkdir -p $(@D)
-	$(NVCC) $(NVCC_ARCH) --fatbin --fmad=false -lineinfo -I$(top)/src \
-		$(if $(WERROR),-Werror all-warnings) -o $@ $<
+	$(NVCC) $(NVCC_ARCH) --fatbin -std=c++20 -allow-unsupported-compiler --fmad=false -lineinfo \
+		-I$(top)/src $(if $(WERROR),-Werror all-warnings) -o $@ $<
 
-obj/gpu_image.o: src/engine/gpu_image.S obj/kernels.fatbin
-	$(CC) -DGPU_IMAGE='"obj/kernels.fatbin"' -c -o $@ $<
+obj/gpu_image.o: src/engine/gpu_image.c obj/kernels.fatbin
+	$(CC) $(tool_flags) -DGPU_IMAGE='"$(CURDIR)/obj/kernels.fatbin"' -c -o $@ $<
 
-obj/gpu_image_empty.o: src/engine/gpu_image.S | dependencies
-	@mkdir -p $(@D)
-	$(CC) -c -o $@ $<
-
-penstock-engine: $(ENGINE_OBJS) $(LIBRARY_OBJS)
+penstock-engine: $(ENGINE_OBJS) $(if $(NVCC),obj/gpu_image.o,$(NO_IMAGE)) $(LIBRARY_OBJS)
 	$(CC) $(tool_flags) -o $@ $^ $(LIBRARY_FLAGS)
 
 penstock: $(CLI_OBJS) $(LIBRARY_OBJS)
@@ -95,6 +96,7 @@ lab-probe: $(call objects,test/lab/probe/*.c) $(LIBRARY_OBJS)
 # want OpenSSL's headers, which only a static libnvme needs.
 need = $(if $(shell $(2) >/dev/null 2>&1 && echo found),,$(1))
 has_header = $(CC) $(filter-out -MMD -MP,$(CPPFLAGS)) -include $(1) -E -x c /dev/null
+too_old = $(shell echo __GNUC__ | $(CC) -E -P -x c - 2>/dev/null | awk '$$1 < 16')
 missing = $(strip $(call need,$(firstword $(CC)),$(CC) --version) \
 	$(call need,postgresql-server-dev-$(MAJORVERSION),test -f '$(includedir_server)/postgres.h') \
 	$(if $(filter yes,$(with_icu)),$(call need,libicu-dev,$(call has_header,unicode/ucol.h))) \
@@ -104,6 +106,7 @@ missing = $(strip $(call need,$(firstword $(CC)),$(CC) --version) \
 .PHONY: dependencies unit install-test-modules install-programs uninstall-programs
 dependencies:
 	$(if $(missing),$(error These are missing, by their Debian names: $(missing)))
+	$(if $(too_old),$(error $(CC) is not GCC 16 or later: install that, and set CC to it))
 
 unit: $(UNIT_TESTS)
 

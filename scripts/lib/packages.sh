@@ -7,7 +7,7 @@ BUILD_PACKAGES=(gcc libc6-dev make pkg-config liburing-dev libnvme-dev libjson-c
 # shellcheck disable=SC2034 # the entry points use these
 {
     TEST_PACKAGES=("${BUILD_PACKAGES[@]}" libcmocka-dev libipc-run-perl)
-    LINT_PACKAGES=("${BUILD_PACKAGES[@]}" libcmocka-dev clang-format clang-tidy shellcheck python3-venv)
+    LINT_PACKAGES=("${BUILD_PACKAGES[@]}" libcmocka-dev clang-format-22 clang-tidy-22 shellcheck python3-venv)
     KMOD_PACKAGES=(gcc make libelf1 kmod xz-utils)
     LAB_PACKAGES=("${KMOD_PACKAGES[@]}" qemu-system-x86 e2fsprogs xfsprogs pciutils util-linux udev)
 }

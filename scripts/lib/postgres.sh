@@ -136,7 +136,7 @@ use_build_variant() {
 run_make() {
     local identity
     # Objects made for another installation look up to date to make.
-    identity="$pg_config $("$pg_config" --version) ${CC:-gcc}"
+    identity="$pg_config $("$pg_config" --version) $("${CC:-gcc}" --version)"
     if [[ $(cat "$build_dir/built-for" 2>/dev/null) != "$identity" ]]; then
         rm -rf "$build_dir"
         mkdir -p "$build_dir"
@@ -151,7 +151,7 @@ run_make() {
 # Builds bench/ceilings.c beside the extension.
 build_ceilings() {
     mkdir -p "$build_dir"
-    "${CC:-gcc}" -std=gnu11 -D_GNU_SOURCE -O2 -Wall -Wextra -Werror -pthread \
+    "${CC:-gcc}" -std=gnu23 -D_GNU_SOURCE -O2 -Wall -Wextra -Werror -pthread \
         -o "$build_dir/ceilings" "$REPO/bench/ceilings.c" -ldl
 }
 

@@ -37,24 +37,46 @@ confined() {
         setpriv --bounding-set -sys_module,-sys_boot --inh-caps -all "$@"
 }
 
-# in_root NAME SCRIPT: runs a bash script there, with /work as its directory. If $lent_toolkit names a
-# CUDA toolkit, that is on its PATH, read-only.
+# lend NAME FOLDER: from now on that root sees this machine's folder, read-only, with its bin/ on PATH.
+lend() {
+    mkdir -p "$ROOTS/$1$2"
+    grep -qsxF "$2" "$ROOTS/$1/etc/lent" || echo "$2" >>"$ROOTS/$1/etc/lent"
+}
+
+# lend_gcc NAME: makes this machine's GCC the root's own, since the release's may be too old. Fails if it is
+# the release's, which the root can install.
+lend_gcc() {
+    local root=$ROOTS/$1 prefix name driver
+    prefix=$(realpath "$(gcc -print-file-name=)../../../..")
+    [[ $prefix != /usr ]] || return 1
+    lend "$1" "$prefix"
+    for name in gcc g++; do
+        driver=$("$name" -v 2>&1 | sed -n 's/^COLLECT_GCC=//p')
+        printf '#!/bin/sh\nexec "%s" --sysroot=/ "$@"\n' "$(realpath "$(command -v "$driver")")" \
+            >"$root/usr/local/bin/$name"
+        chmod +x "$root/usr/local/bin/$name"
+    done
+    printf '%s\n' "$prefix"/lib{,64} >"$root/etc/ld.so.conf.d/00-gcc.conf"
+    in_root "$1" ldconfig
+}
+
+# in_root NAME SCRIPT: runs a bash script there, with /work as its directory.
 in_root() {
     mkdir -p "$ROOTS/$1/work"
     cp /etc/resolv.conf /etc/hosts "$ROOTS/$1/etc"
     # shellcheck disable=SC2016 # the inner shell expands them
-    confined env -i -C "$ROOTS/$1" PATH=/opt/cuda/bin:/usr/sbin:/usr/bin:/sbin:/bin HOME=/root LANG=C.UTF-8 \
+    confined env -i -C "$ROOTS/$1" PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin HOME=/root LANG=C.UTF-8 \
         DEBIAN_FRONTEND=noninteractive ${http_proxy:+http_proxy="$http_proxy"} \
         ${https_proxy:+https_proxy="$https_proxy"} bash -ec '
             mount -n -t proc -o ro proc proc
             mount -n -t sysfs -o ro sysfs sys
             mount -n -t tmpfs shm dev/shm
             mount -n -t devpts -o newinstance devpts dev/pts
-            if [[ -n $2 ]]; then
-                mkdir -p opt/cuda
-                mount -n --bind -o ro "$2" opt/cuda
-            fi
-            exec chroot . env -C /work bash -euo pipefail -c "$1"' in_root "$2" "${lent_toolkit-}"
+            [[ ! -f etc/lent ]] || while read -r folder; do
+                mount -n --bind -o ro "$folder" ".$folder"
+                PATH+=:$folder/bin
+            done <etc/lent
+            exec chroot . env -C /work bash -euo pipefail -c "$1"' in_root "$2"
 }
 
 # install_in_root NAME ARGUMENT...: arguments are for apt-get install.

@@ -64,7 +64,7 @@ static void save(const struct measurements *measurements, const char *name)
 
 static struct measurements *measure(const struct machine *machine, const struct options *options)
 {
-    struct findings findings = {0};
+    struct findings findings = {};
     struct sweep_rig rig = prerequisites_check(&findings, machine, options->path);
 
     for (unsigned i = 0; i < findings.count; i++)
@@ -110,7 +110,7 @@ int command_bandwidth(int argc, char **argv)
     struct measurements *before = machine_load(&machine, options.compare);
     struct measurements *now =
         options.load ? machine_load(&machine, options.load) : measure(&machine, &options);
-    struct findings findings = {0};
+    struct findings findings = {};
 
     if (options.save)
         save(now, options.save);

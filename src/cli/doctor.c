@@ -121,7 +121,7 @@ int command_doctor(int argc, char **argv)
     struct machine machine = machine_open(&options);
     struct measurements *before = machine_load(&machine, options.compare);
     struct measurements *now = machine_load(&machine, options.load);
-    struct report report = {0};
+    struct report report = {};
     struct sweep_rig rig = {.gpus = machine.gpus};
 
     if (options.root)

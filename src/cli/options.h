@@ -5,7 +5,6 @@
 #ifndef PENSTOCK_CLI_OPTIONS_H
 #define PENSTOCK_CLI_OPTIONS_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #define SWEEP_MAX_STEPS 16

@@ -98,7 +98,7 @@ static const char *module_remedy(int error)
 static bool check_module(struct findings *findings, struct sweep_rig *rig,
                          const struct storage_volume *volume)
 {
-    struct penstock_status status = {0};
+    struct penstock_status status = {};
     int module = storage_p2p_open();
 
     if (module < 0)

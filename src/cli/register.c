@@ -48,7 +48,7 @@ static int identify(const struct storage_drive *drive, struct nvme_id_ns *namesp
 /* A drive would write each block's metadata too, and the module gives it no place for that. */
 static bool check_format(struct storage_volume *volume, const struct storage_drive *drive)
 {
-    _Alignas(PENSTOCK_UNIT) struct nvme_id_ns namespace = {0};
+    alignas(PENSTOCK_UNIT) struct nvme_id_ns namespace = {};
     int error = identify(drive, &namespace);
     __u8 format;
 

@@ -38,7 +38,7 @@ static void check_acs(struct findings *findings, const struct route_question *qu
                       const struct pcie_device *gpu)
 {
     const struct pcie_set *drives = &question->volume->drives;
-    struct pcie_set ports = {0};
+    struct pcie_set ports = {};
     bool unknown = false;
 
     for (unsigned i = 0; i < drives->count; i++) {
@@ -99,7 +99,7 @@ static void check_sockets(struct findings *findings, const struct route_question
         return;
     }
 
-    struct pcie_set remote = {0};
+    struct pcie_set remote = {};
     for (unsigned i = 0; i < volume->drives.count; i++)
         if (pcie_path_between(question->topology, volume->drives.at[i], route->gpu).distance ==
             PCIE_ACROSS_SOCKETS)

@@ -166,7 +166,9 @@ static struct phrase prove(struct peer_transfer *peer, const struct pcie_set *dr
         peer->target.copy(peer->target.owner, found, sizeof(found), true);
 
         int error = submit(peer, piece, 0);
-        if (error || (error = collect(peer)))
+        if (!error)
+            error = collect(peer);
+        if (error)
             return phrase_of("%s", storage_p2p_explain(error));
         peer->target.copy(peer->target.owner, found, sizeof(found), false);
         if (memcmp(found, expected, sizeof(found)) == 0)

@@ -2,8 +2,6 @@
 #ifndef PENSTOCK_CLI_UNITS_H
 #define PENSTOCK_CLI_UNITS_H
 
-#include <stdbool.h>
-
 /* "64k", "64KB", "1 MiB", "0.5m" or "8192". As in PostgreSQL, a kB is 1024 bytes. */
 bool units_parse_bytes(const char *text, double *bytes);
 

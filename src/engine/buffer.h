@@ -19,6 +19,6 @@ struct buffer {
     struct ps_result gpu_result;
 };
 
-_Static_assert(sizeof(struct buffer) % BUFFER_ALIGN == 0, "an array's buffers must be aligned");
+static_assert(sizeof(struct buffer) % BUFFER_ALIGN == 0, "an array's buffers must be aligned");
 
 #endif

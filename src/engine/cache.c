@@ -172,7 +172,7 @@ static struct region *use_region(const struct ps_request *request)
 static struct column *column_of(struct region *region, const struct program *program,
                                 uint32_t number)
 {
-    struct column_key key = {0};
+    struct column_key key = {};
     const uint8_t *missing = (const uint8_t *)program->code;
 
     if (number > 0) {
@@ -297,10 +297,11 @@ static enum ps_piece_outcome judge_piece(const struct visit *visit, uint32_t ind
 
 static void list_columns(const struct visit *visit, uint32_t index, struct cached_piece *piece)
 {
-    struct cached_column *columns = &piece->items;
+    struct cached_column *columns = (struct cached_column *)(piece + 1);
 
-    for (uint32_t i = 0; i < visit->column_count; i++)
-        columns[i] = visit->columns[i]->entries[index].values;
+    piece->items = visit->columns[0]->entries[index].values;
+    for (uint32_t i = 1; i < visit->column_count; i++)
+        columns[i - 1] = visit->columns[i]->entries[index].values;
 }
 
 uint32_t cache_look_up(struct task *task, uint8_t *pieces)

@@ -87,9 +87,9 @@ struct devices devices_open(const char *list, struct ps_greeting *engine)
 {
     struct devices devices = {.topology = read_topology()};
     struct ps_device_info *first = &engine->devices[PS_DEVICE_GPU];
-    const struct pcie_device *by_ordinal[PCIE_SET_CAPACITY] = {0};
-    struct cards present = {0};
-    struct cards listed = {0};
+    const struct pcie_device *by_ordinal[PCIE_SET_CAPACITY] = {};
+    struct cards present = {};
+    struct cards listed = {};
     struct phrase problem;
     char address[PS_ADDRESS_BYTES];
 

@@ -121,7 +121,7 @@ static struct value string_at(const struct decoded_column *column, uint32_t row)
 static uint32_t build_dictionary(const struct decoded_column *column, uint32_t rows, uint8_t *codes,
                                  uint32_t *examples)
 {
-    uint16_t buckets[DICTIONARY_BUCKETS] = {0};
+    uint16_t buckets[DICTIONARY_BUCKETS] = {};
     uint32_t count = 0;
 
     for (uint32_t row = 0; row < rows; row++) {

@@ -71,7 +71,7 @@ static void add_parcel(struct delivery *delivery, uint32_t column,
 
 void fill_cache(struct flight *flight, struct cpu_scratch *scratch)
 {
-    static _Thread_local struct decoded_piece *piece;
+    static thread_local struct decoded_piece *piece;
     struct task *task = flight->task;
     struct delivery delivery = {.flight = flight};
     uint32_t columns[CACHE_COLUMNS];

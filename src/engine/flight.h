@@ -2,7 +2,6 @@
 #ifndef PENSTOCK_ENGINE_FLIGHT_H
 #define PENSTOCK_ENGINE_FLIGHT_H
 
-#include <stdbool.h>
 #include <string.h>
 
 #include "engine/buffer.h"

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "engine/cuda.h"
+#include "engine/gpu_image.h"
 #include "engine/host.h"
 #include "engine/pulse.h"
 
@@ -39,10 +40,7 @@ struct gpu {
 static struct gpu gpus[PS_MAX_DEVICES];
 
 /* Whose context is current. Any thread may free any GPU's memory, so it can change. */
-static _Thread_local const struct gpu *current;
-
-/* Empty when the build had no nvcc. */
-extern const uint8_t gpu_image[], gpu_image_end[];
+static thread_local const struct gpu *current;
 
 /* A hang or a crash within one of these counts against the GPU. */
 #define CALL(function, ...) (pulse_enter_driver(), leave_driver(cuda.function(__VA_ARGS__)))
@@ -78,7 +76,7 @@ static bool start_driver(struct ps_device_info *info)
 
     if (missing)
         snprintf(info->problem, sizeof(info->problem), "no NVIDIA driver: %s", missing);
-    else if (&gpu_image[0] == &gpu_image_end[0])
+    else if (!gpu_image())
         snprintf(info->problem, sizeof(info->problem),
                  "no GPU kernels: nvcc was not found when pg_penstock was built");
     if (info->problem[0])
@@ -117,7 +115,7 @@ static bool open_context(struct gpu *gpu, int ordinal, struct ps_device_info *in
     TRY(cuDeviceTotalMem, &memory_total, card);
     info->memory_total = memory_total;
     TRY(cuCtxCreate, &gpu->context, CUDA_SLEEP_WHEN_WAITING, card);
-    TRY(cuModuleLoadData, &module, gpu_image);
+    TRY(cuModuleLoadData, &module, gpu_image());
     for (int i = 0; i < GPU_KERNEL_COUNT; i++)
         TRY(cuModuleGetFunction, &gpu->kernels[i], module, kernel_names[i]);
     return true;
@@ -294,7 +292,7 @@ const char *gpu_export(unsigned device)
 
 int gpu_exported_input(const struct buffer *buffer, uint8_t **input)
 {
-    _Static_assert(offsetof(struct device_buffer, input) == 0, "an export must be page-aligned");
+    static_assert(offsetof(struct device_buffer, input) == 0, "an export must be page-aligned");
     const struct lane *lane = lane_of(buffer);
 
     *input = (uint8_t *)lane->memory;

@@ -5,8 +5,6 @@
 #ifndef PENSTOCK_ENGINE_GPU_H
 #define PENSTOCK_ENGINE_GPU_H
 
-#include <stdbool.h>
-
 #include "engine/buffer.h"
 #include "engine/task.h"
 

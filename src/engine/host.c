@@ -4,7 +4,6 @@
 #include <linux/mempolicy.h>
 #include <sched.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,8 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
-static void log_line(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
-
+[[gnu::format(printf, 1, 0)]]
 static void log_line(const char *format, va_list arguments)
 {
     char line[512];

@@ -6,10 +6,12 @@
 #include <stdint.h>
 
 /* One line on standard output, which the supervisor copies to the server log. */
-void host_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
+[[gnu::format(printf, 1, 2)]]
+void host_log(const char *format, ...);
 
 /* Logs and exits. The supervisor starts another engine, and scans finish without this one. */
-_Noreturn void host_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+[[noreturn, gnu::format(printf, 1, 2)]]
+void host_fail(const char *format, ...);
 
 /* Zeroed memory; running out is fatal. */
 void *host_allocate(size_t bytes);

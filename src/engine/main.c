@@ -93,7 +93,7 @@ static void log_devices(const struct ps_greeting *engine)
 
 int main(int argc, char **argv)
 {
-    struct ps_greeting engine = {0};
+    struct ps_greeting engine = {};
     struct ps_device_info *cpu = &engine.devices[PS_DEVICE_CPU];
 
     if (argc > 2 && strcmp(argv[1], ps_version()) != 0) {

@@ -6,7 +6,7 @@
 
 #include "engine/proof.h"
 
-_Static_assert(PS_CHUNK_BYTES <= PENSTOCK_MAX_READ, "a chunk must be one read");
+static_assert(PS_CHUNK_BYTES <= PENSTOCK_MAX_READ, "a chunk must be one read");
 
 /* A buffer's memory on one device, and the read into it. */
 struct landing {
@@ -175,7 +175,7 @@ static void upload_copied_pages(const struct landing *landing)
     struct page_range chunk = whole_chunk(flight->task);
 
     gather_copied_pages(flight, chunk);
-    for (struct page_range run = {0}; next_run(flight->task, chunk, PS_SOURCE_COPIED, &run);)
+    for (struct page_range run = {}; next_run(flight->task, chunk, PS_SOURCE_COPIED, &run);)
         peer_memory_copy(&landing->memory, landing->memory.pages + page_bytes(run.first),
                          flight->buffer->input.pages[run.first], page_bytes(run.count), false);
 }

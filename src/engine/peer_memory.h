@@ -6,8 +6,6 @@
 #ifndef PENSTOCK_ENGINE_PEER_MEMORY_H
 #define PENSTOCK_ENGINE_PEER_MEMORY_H
 
-#include <stdbool.h>
-
 #include "engine/buffer.h"
 #include "protocol/message.h"
 

@@ -3,7 +3,6 @@
 #define PENSTOCK_ENGINE_PROGRAM_H
 
 #include <stdatomic.h>
-#include <stdbool.h>
 
 #include "protocol/program.h"
 
@@ -34,7 +33,7 @@ struct program {
     uint32_t range_count;
     struct range ranges[MAX_RANGES];
 
-    _Alignas(8) struct ps_program code[];
+    alignas(8) struct ps_program code[];
 };
 
 /* Returns NULL and the reason if the bytes are not a valid program. */

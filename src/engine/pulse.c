@@ -9,8 +9,8 @@
 
 struct ps_vitals *vitals;
 
-static _Thread_local struct ps_pulse unwatched;
-static _Thread_local struct ps_pulse *watched;
+static thread_local struct ps_pulse unwatched;
+static thread_local struct ps_pulse *watched;
 
 static struct ps_pulse *own_pulse(void)
 {

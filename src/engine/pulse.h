@@ -23,6 +23,6 @@ void pulse_enter_driver(void);
 void pulse_choose_gpu(unsigned device);
 
 /* Ends the engine, and has the supervisor count a failure of that GPU. */
-_Noreturn void pulse_blame_gpu(const char *function, const char *error);
+[[noreturn]] void pulse_blame_gpu(const char *function, const char *error);
 
 #endif

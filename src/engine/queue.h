@@ -2,8 +2,6 @@
 #ifndef PENSTOCK_ENGINE_QUEUE_H
 #define PENSTOCK_ENGINE_QUEUE_H
 
-#include <stdbool.h>
-
 #include "engine/task.h"
 
 /* Workers serve one of the devices from PS_DEVICE_GPU up to this count, and the CPU. */

@@ -106,7 +106,7 @@ void routing_serve(struct peer *peer, struct task *task)
 {
     const struct ps_file *file = &task->request.cache.file;
     struct route_question question = routing.common;
-    struct pcie_volume volume = {0};
+    struct pcie_volume volume = {};
     struct route route;
     int fd = open(file->path, O_RDONLY | O_CLOEXEC);
 
@@ -135,7 +135,7 @@ void routing_serve(struct peer *peer, struct task *task)
 bool routing_prefers_peer(const struct task *task)
 {
     /* A worker serves one GPU, and mostly the same volume as before. */
-    static _Thread_local struct {
+    static thread_local struct {
         dev_t volume;
         bool peer_to_peer;
     } last;

@@ -9,8 +9,8 @@
 
 #define MOST_BLOCKS (2 * PS_LOOKUP_PIECES) /* in a lookup's launch */
 
-_Static_assert(PS_LOOKUP_PIECES *CACHED_PIECE_BYTES(MAX_CACHED_COLUMNS) <= PS_CHUNK_BYTES,
-               "a lookup's pieces must fit a buffer");
+static_assert(PS_LOOKUP_PIECES * CACHED_PIECE_BYTES(MAX_CACHED_COLUMNS) <= PS_CHUNK_BYTES,
+              "a lookup's pieces must fit a buffer");
 
 bool run_prepare(struct flight *flight)
 {

@@ -1,6 +1,5 @@
 #include "engine/task.h"
 
-#include <stdbool.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>

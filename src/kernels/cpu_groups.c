@@ -205,7 +205,7 @@ static void accumulate_few(const struct batch *restrict batch, const uint32_t *g
     const struct ps_sink *sink = &batch->program->sink;
     struct members all;
     struct members valid;
-    struct survey survey = {0};
+    struct survey survey = {};
 
     all.group_count = valid.group_count = group_count;
     list_members(&all, batch->count, groups, NULL);

@@ -42,7 +42,7 @@ PS_FN void follow_chains(struct batch *restrict batch, uint32_t level, const uin
 
         if (level >= batch->pinned[row]) {
             batch->registers->match[level][row] = number;
-            batch->has_matched[row] &= (uint8_t) ~(1u << level);
+            batch->has_matched[row] &= (uint8_t)~(1u << level);
         }
         outcomes[lanes[i]] = ROW_PASSED;
         longer[longer_count] = i;

@@ -7,7 +7,8 @@ typedef uint32_t eight_places __attribute__((vector_size(32), aligned(4)));
 /* For each byte, the numbers of its set bits. */
 static eight_places places_of_bits[256];
 
-__attribute__((constructor)) static void list_bits(void)
+[[gnu::constructor]]
+static void list_bits(void)
 {
     for (uint32_t byte = 0; byte < 256; byte++)
         for (uint32_t bit = 0, count = 0; bit < 8; bit++)

@@ -87,8 +87,8 @@ PS_FN uint32_t code_of(const struct cached_column *column, uint32_t row)
 PS_FN bool sieve_by_table(struct survivors *restrict sieve, struct batch *batch,
                           struct cached_column column, uint32_t end)
 {
-    uint32_t examples[NULL_CODE + 1] = {0};
-    uint8_t passes[NULL_CODE + 1] = {0};
+    uint32_t examples[NULL_CODE + 1] = {};
+    uint8_t passes[NULL_CODE + 1] = {};
     uint32_t count = sieve->count;
     uint32_t kept = 0;
 

@@ -7,7 +7,8 @@
 /* By its first byte. 0 if the header is not a short one, so that a cursor stays on it. */
 static uint8_t short_varlena_bytes[256];
 
-__attribute__((constructor)) static void list_sizes(void)
+[[gnu::constructor]]
+static void list_sizes(void)
 {
     for (uint32_t first = 0; first < 256; first++)
         short_varlena_bytes[first] = (uint8_t)(is_short_header(first) ? first >> 1 : 0);

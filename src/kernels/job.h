@@ -83,10 +83,7 @@ enum gpu_kernel {
     GPU_KERNEL_COUNT,
 };
 
-#define GPU_KERNEL_NAMES                             \
-    {                                                \
-        "scan_pages", "scan_pieces", "index_records" \
-    }
+#define GPU_KERNEL_NAMES {"scan_pages", "scan_pieces", "index_records"}
 #define GPU_WARP 32
 #define GPU_WARPS_PER_BLOCK 8
 #define GPU_BLOCK_THREADS (GPU_WARP * GPU_WARPS_PER_BLOCK)

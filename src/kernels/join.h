@@ -97,7 +97,7 @@ PS_FN uint8_t probe_lane(struct batch *batch, uint32_t lane, uint32_t level, uin
 
     if (level >= batch->pinned[row]) {
         *match = find_in_chain(batch, lane, join, table, head, hash);
-        batch->has_matched[row] &= (uint8_t) ~(1u << level);
+        batch->has_matched[row] &= (uint8_t)~(1u << level);
     }
     if (*match && *match != CHAIN_TOO_LONG)
         next = find_in_chain(batch, lane, join, table, record_at(table, *match)->next, hash);

@@ -8,7 +8,6 @@
 #ifndef PENSTOCK_KERNELS_TARGET_H
 #define PENSTOCK_KERNELS_TARGET_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #ifdef __CUDACC__

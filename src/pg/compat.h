@@ -9,6 +9,7 @@
 #include "commands/explain.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
 #include "nodes/pathnodes.h"
 #include "nodes/tidbitmap.h"
 #include "pgstat.h"
@@ -38,6 +39,14 @@
 #if PG_VERSION_NUM >= 180000
 #include "commands/explain_format.h"
 #include "commands/explain_state.h"
+#endif
+
+/* 15 declares these callbacks with (), which in C23 means that they take no arguments. */
+#if PG_VERSION_NUM < 160000
+#define expression_tree_walker(node, walker, context) \
+    expression_tree_walker(node, (bool (*)(void))(void (*)(void))(walker), context)
+#define expression_tree_mutator(node, mutator, context) \
+    expression_tree_mutator(node, (Node * (*)(void))(void (*)(void))(mutator), context)
 #endif
 
 static inline void compat_buffer_tag(BufferTag *tag, Relation relation, BlockNumber block)

@@ -332,7 +332,7 @@ const char *compile_filter(Builder *builder, Expr *clause, const Constants *cons
     Compiler compiler = {.builder = builder, .constants = constants};
 
     compile_as(&compiler, clause, 0, PS_INT);
-    EMIT(&compiler, PS_OP_FILTER, 0, .args = {0});
+    EMIT(&compiler, PS_OP_FILTER, 0, .args = {});
     if (!builder_fits(builder))
         refuse(&compiler, "the expression is too long");
     return compiler.refusal;

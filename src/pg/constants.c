@@ -13,6 +13,8 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "pg/compat.h"
+
 typedef struct Constant {
     Constants *owner;
     ExprState *state;

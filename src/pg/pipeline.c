@@ -5,6 +5,7 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
 
+#include "pg/compat.h"
 #include "pg/compile.h"
 #include "pg/ranges.h"
 #include "pg/scan.h"

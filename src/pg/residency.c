@@ -98,7 +98,7 @@ static void put_entry(const struct ps_cache_entry *entry, void *context)
 PG_FUNCTION_INFO_V1(penstock_cache_entries);
 Datum penstock_cache_entries(PG_FUNCTION_ARGS)
 {
-    struct ps_file all = {0};
+    struct ps_file all = {};
 
     module_check();
     InitMaterializedSRF(fcinfo, 0);

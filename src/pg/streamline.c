@@ -113,9 +113,9 @@ static bool place_value(Allocation *allocation, int number, struct ps_instructio
 static int rewrite(const Builder *builder, const struct ps_instruction *steps, int count,
                    int results, struct ps_instruction *to)
 {
-    Allocation allocation = {0};
-    uint8 order[MAX_VALUES] = {0};
-    Stage stage = {0};
+    Allocation allocation = {};
+    uint8 order[MAX_VALUES] = {};
+    Stage stage = {};
 
     number_values(builder, steps, count, &stage);
     if (!put_in_order(&stage, order) && stage.count == count)

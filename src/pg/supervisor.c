@@ -124,7 +124,7 @@ static bool start_engine(Engine *engine)
     }
 
     /* So that it is watched even if it never gets as far as saying so. */
-    atomic_compare_exchange_strong(&engine->vitals->pulses[0].thread, &(int){0}, engine->pid);
+    atomic_compare_exchange_strong(&engine->vitals->pulses[0].thread, &(int){}, engine->pid);
     return true;
 }
 
@@ -246,7 +246,7 @@ static void end_engine(const Engine *engine)
 
 static void run_engine(void)
 {
-    Engine engine = {0};
+    Engine engine = {};
 
     shared_set_engine_state(ENGINE_STARTING);
 

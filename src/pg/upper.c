@@ -148,7 +148,7 @@ static PathTarget *make_partial_target(PlannerInfo *root, const PathTarget *fina
 static Path *make_aggregate(PlannerInfo *root, RelOptInfo *rel, Path *input, PathTarget *target,
                             AggStrategy strategy, AggSplit split, Node *having, double groups)
 {
-    AggClauseCosts costs = {0};
+    AggClauseCosts costs = {};
 
     get_agg_clause_costs(root, split, &costs);
     return (Path *)create_agg_path(root, rel, input, target,

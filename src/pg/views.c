@@ -62,8 +62,8 @@ Datum penstock_engine_status(PG_FUNCTION_ARGS)
 {
     static const char *const state_names[] = {"starting", "running", "restarting", "stopped",
                                               "mismatched"};
-    struct ps_greeting engine = {0};
-    Row row = {0};
+    struct ps_greeting engine = {};
+    Row row = {};
 
     begin_rows(fcinfo);
 
@@ -100,7 +100,7 @@ Datum penstock_device_list(PG_FUNCTION_ARGS)
     for (int device = 0; device < (int)engine.device_count; device++) {
         const struct ps_device_info *info = &engine.devices[device];
         bool usable = !info->problem[0];
-        Row row = {0};
+        Row row = {};
 
         add_text(&row, device_label(device));
         add_text(&row, info->name);
@@ -117,7 +117,7 @@ Datum penstock_device_list(PG_FUNCTION_ARGS)
 PG_FUNCTION_INFO_V1(penstock_counters);
 Datum penstock_counters(PG_FUNCTION_ARGS)
 {
-    Row row = {0};
+    Row row = {};
 
     StaticAssertStmt(PUBLIC_COUNTERS <= MAX_COLUMNS, "a Row is too narrow");
     begin_rows(fcinfo);
@@ -133,7 +133,7 @@ static void put_activity(FunctionCallInfo fcinfo, const Activity *activity)
                  has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
     bool is_counted = shown && activity->blocks_total != InvalidBlockNumber;
     const char *device = activity->uses_engine ? device_label(activity->device) : "none";
-    Row row = {0};
+    Row row = {};
 
     add_number(&row, (uint64)activity->pid, true);
     add_number(&row, activity->database, true);

@@ -75,7 +75,7 @@ void visibility_end(Visibility *visibility)
 static uint64 extract_bits(const uint8 *map, uint32 at, uint32 count)
 {
     uint32 skipped = at % BLOCKS_PER_MAP_BYTE;
-    uint8 bytes[sizeof(uint64) + 1] = {0};
+    uint8 bytes[sizeof(uint64) + 1] = {};
     uint64 word;
 
     if (skipped == 0 && count == 32)

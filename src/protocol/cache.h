@@ -8,7 +8,6 @@
 #ifndef PENSTOCK_PROTOCOL_CACHE_H
 #define PENSTOCK_PROTOCOL_CACHE_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "protocol/result.h"

@@ -83,7 +83,7 @@ int ps_send(int socket, const void *message, size_t bytes, int fd)
 {
     struct iovec payload = {.iov_base = (void *)message, .iov_len = bytes};
     struct msghdr packet = {.msg_iov = &payload, .msg_iovlen = 1};
-    union descriptor_space control = {.bytes = {0}};
+    union descriptor_space control = {.bytes = {}};
 
     if (fd >= 0) {
         control.header.cmsg_level = SOL_SOCKET;

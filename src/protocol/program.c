@@ -4,7 +4,6 @@
  */
 #include "protocol/program.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 const struct ps_signature ps_signatures[PS_OPCODE_COUNT] = {
@@ -198,9 +197,10 @@ static const char *check_instruction(const struct ps_program *program,
         return check_operator(program, step, classes);
     if (step->opcode >= PS_OP_FILTER) {
         if (!stage_is_valid(program, step, classes) ||
-            (step->opcode == PS_OP_PROBE && step->slot != flow->probes++) ||
+            (step->opcode == PS_OP_PROBE && step->slot != flow->probes) ||
             (step->opcode == PS_OP_MATCH && step->slot >= flow->probes))
             return "bad stage";
+        flow->probes += step->opcode == PS_OP_PROBE;
         memset(classes, PS_NONE, PS_REGISTERS);
         return NULL;
     }

@@ -6,7 +6,6 @@
 #define PENSTOCK_PROTOCOL_VITALS_H
 
 #include <stdatomic.h>
-#include <stdbool.h>
 
 #include "protocol/message.h"
 
@@ -27,7 +26,7 @@ enum ps_occupation {
 };
 
 struct ps_pulse {
-    _Alignas(64) atomic_int thread; /* 0 if the pulse is unused */
+    alignas(64) atomic_int thread; /* 0 if the pulse is unused */
     atomic_uint beats;
     atomic_uint occupation;
     atomic_uint gpu; /* for PS_IN_DRIVER */

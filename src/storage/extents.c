@@ -27,7 +27,7 @@ static int fetch_extents(struct storage_map *map)
     union {
         struct fiemap header;
         char bytes[sizeof(struct fiemap) + sizeof(map->extents)];
-    } request = {.bytes = {0}};
+    } request = {.bytes = {}};
 
     request.header.fm_start = map->offset;
     request.header.fm_length = map->size - map->offset;

@@ -5,7 +5,6 @@
 #ifndef PENSTOCK_STORAGE_FILE_H
 #define PENSTOCK_STORAGE_FILE_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>

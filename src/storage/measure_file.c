@@ -244,7 +244,7 @@ static void parse_volume(struct parser *parser, const json_object *object,
 
 static struct measure_sample parse_sample(struct parser *parser, const json_object *object)
 {
-    struct measure_sample sample = {0};
+    struct measure_sample sample = {};
     struct measure_series *series = &sample.series;
     const char *path = text_at(object, "path");
 

@@ -71,7 +71,7 @@ static struct phrase attribute_of(const struct pcie_topology *topology,
 glob_t pcie_list(const struct pcie_topology *topology, const char *pattern)
 {
     struct phrase path = {""};
-    glob_t found = {0};
+    glob_t found = {};
 
     for (const char *c = topology->root.text; *c; c++)
         phrase_add(&path, "%s%c", strchr("*?[\\", *c) ? "\\" : "", *c);
@@ -176,7 +176,7 @@ static struct pcie_link read_link(const struct pcie_topology *topology,
 
     /* A device that is powered down reads as all ones. */
     return link.gigatransfers > 0 && link.lanes > 0 && link.lanes <= 32 ? link
-                                                                        : (struct pcie_link){0};
+                                                                        : (struct pcie_link){};
 }
 
 static const char *read_iommu(const struct pcie_topology *topology,

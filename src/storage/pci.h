@@ -5,7 +5,6 @@
 #ifndef PENSTOCK_STORAGE_PCI_H
 #define PENSTOCK_STORAGE_PCI_H
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -80,8 +79,8 @@ struct pcie_topology *pcie_read(const char *root, struct phrase *problem);
 void pcie_free(struct pcie_topology *topology);
 
 /* The first line of a file under the root, trimmed; empty if it cannot be read. */
-struct phrase pcie_attribute(const struct pcie_topology *topology, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]]
+struct phrase pcie_attribute(const struct pcie_topology *topology, const char *format, ...);
 
 /* Takes an address as lspci, sysfs, nvidia-smi or CUDA spell it. NULL if there is none such. */
 const struct pcie_device *pcie_find(const struct pcie_topology *topology, const char *address);

@@ -18,7 +18,7 @@ bool pcie_has_uplink(const struct pcie_device *device)
 struct pcie_link pcie_link_possible(const struct pcie_device *device)
 {
     struct pcie_link own = device->max_link;
-    struct pcie_link port = device->parent ? device->parent->max_link : (struct pcie_link){0};
+    struct pcie_link port = device->parent ? device->parent->max_link : (struct pcie_link){};
 
     if (!port.lanes)
         return own;
@@ -120,7 +120,7 @@ static void add_root_complex(struct phrase *text, const struct pcie_device *devi
 static struct phrase way_of(const struct pcie_topology *topology, const struct pcie_device *drive,
                             const struct pcie_device *gpu, bool through_ram)
 {
-    struct pcie_path path = gpu ? pcie_path_between(topology, drive, gpu) : (struct pcie_path){0};
+    struct pcie_path path = gpu ? pcie_path_between(topology, drive, gpu) : (struct pcie_path){};
     const struct pcie_device *turn = through_ram ? NULL : path.turn;
     struct phrase text = {""};
 
@@ -146,7 +146,7 @@ struct phrase pcie_path_text(const struct pcie_topology *topology, const struct 
                              const struct pcie_device *gpu, bool through_ram)
 {
     struct phrase text = {""};
-    struct pcie_set alike = {0};
+    struct pcie_set alike = {};
 
     /* Neighbours in the set are neighbours on the bus, and share one way. */
     for (unsigned i = 0; i < drives->count; i++) {
@@ -191,7 +191,7 @@ static double share_of_link(const struct pcie_topology *topology, const struct p
 struct pcie_limit pcie_shared_limit(const struct pcie_topology *topology,
                                     const struct pcie_set *drives, const struct pcie_device *gpu)
 {
-    struct pcie_limit limit = {0};
+    struct pcie_limit limit = {};
 
     for (unsigned i = 0; i < drives->count; i++)
         for (const struct pcie_device *at = drives->at[i]->parent; at; at = at->parent)
@@ -213,7 +213,7 @@ struct pcie_limit pcie_stripe_limit(const struct pcie_topology *topology,
 
 struct pcie_limit pcie_device_limit(const struct pcie_device *device)
 {
-    struct pcie_limit limit = {0};
+    struct pcie_limit limit = {};
 
     for (; device; device = device->parent)
         narrow(&limit, device, 1);

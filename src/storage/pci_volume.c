@@ -85,7 +85,7 @@ void pcie_read_volumes(struct pcie_topology *topology, const glob_t *disks)
 {
     for (size_t i = 0; i < disks->gl_pathc; i++) {
         const char *disk = basename(disks->gl_pathv[i]);
-        struct pcie_volume volume = {0};
+        struct pcie_volume volume = {};
 
         if (pcie_number_or_unknown(pcie_attribute(topology, "sys/block/%s/hidden", disk)) == 1 ||
             !collect_drives(topology, disk, 0, &volume.drives))
@@ -112,7 +112,7 @@ struct pcie_volume pcie_volume_of(const struct pcie_topology *topology, dev_t de
         phrase_of("%s/sys/dev/block/%u:%u", topology->root.text, major(device), minor(device))
             .text);
     const struct pcie_volume *known = find_volume(topology, name.text);
-    struct pcie_volume other = {0};
+    struct pcie_volume other = {};
 
     COPY(other.name, name.text);
     return known ? *known : other;

@@ -3,12 +3,11 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
-__attribute__((format(printf, 2, 0))) static void append(struct phrase *phrase, const char *format,
-                                                         va_list arguments)
+[[gnu::format(printf, 2, 0)]]
+static void append(struct phrase *phrase, const char *format, va_list arguments)
 {
     size_t used = strlen(phrase->text);
 

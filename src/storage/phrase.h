@@ -9,9 +9,10 @@ struct phrase {
     char text[1024];
 };
 
-struct phrase phrase_of(const char *format, ...) __attribute__((format(printf, 1, 2)));
-void phrase_add(struct phrase *phrase, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 1, 2)]]
+struct phrase phrase_of(const char *format, ...);
+[[gnu::format(printf, 2, 3)]]
+void phrase_add(struct phrase *phrase, const char *format, ...);
 
 /* Adds `item`, after `separator` unless it is the first. */
 void phrase_join(struct phrase *phrase, const char *separator, const char *item);

@@ -3,7 +3,6 @@
 #define PENSTOCK_STORAGE_READER_H
 
 #include <liburing.h>
-#include <stdbool.h>
 
 #include "storage/file.h"
 

@@ -34,7 +34,6 @@ bool storage_volume_decline(struct storage_volume *volume, const char *format, .
     if (volume->problem[0])
         return false;
     va_start(arguments, format);
-    /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it has just been started */
     vsnprintf(volume->problem, sizeof(volume->problem), format, arguments);
     va_end(arguments);
     return false;
@@ -220,7 +219,7 @@ static bool settle_layout(struct survey *survey, const char *array)
 {
     struct penstock_geometry *geometry = &survey->volume->geometry;
     uint64_t layout = number(read_fact(survey, array, "md/layout"));
-    struct raid0_zone zone = {0};
+    struct raid0_zone zone = {};
 
     raid0_next_zone(geometry, &zone);
     raid0_next_zone(geometry, &zone);

@@ -5,7 +5,6 @@
 #ifndef PENSTOCK_STORAGE_VOLUME_H
 #define PENSTOCK_STORAGE_VOLUME_H
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -53,7 +52,7 @@ bool storage_volume_of_file(struct storage_volume *volume, int fd);
 bool storage_volume_of_path(struct storage_volume *volume, const char *path);
 
 /* Records why the volume cannot be used, and returns false. */
-__attribute__((format(printf, 2, 3))) bool storage_volume_decline(struct storage_volume *volume,
-                                                                  const char *format, ...);
+[[gnu::format(printf, 2, 3)]]
+bool storage_volume_decline(struct storage_volume *volume, const char *format, ...);
 
 #endif

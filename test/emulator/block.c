@@ -9,7 +9,6 @@
 #include <err.h>
 #include <pthread.h>
 #include <setjmp.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -161,7 +160,8 @@ static void create_fiber(unsigned thread)
         setcontext(&context);
 }
 
-__attribute__((constructor)) static void create_fibers(void)
+[[gnu::constructor]]
+static void create_fibers(void)
 {
     for (unsigned thread = 0; thread < MAX_BLOCK_THREADS; thread++)
         create_fiber(thread);

@@ -10,7 +10,7 @@ KERNEL_CHECKS = -fsanitize=alignment,bounds,shift-exponent -fno-sanitize-recover
 
 obj/test/emulator/kernels.o: test/emulator/kernels.cpp
 	@mkdir -p $(@D)
-	g++ -std=gnu++17 -O1 -g1 -fPIC -I$(top)/src -MMD -MP -fno-strict-aliasing -ffp-contract=off \
+	g++ -std=gnu++23 -O1 -g1 -fPIC -I$(top)/src -MMD -MP -fno-strict-aliasing -ffp-contract=off \
 		-fno-exceptions -Wall $(if $(WERROR),-Werror) $(KERNEL_CHECKS) -c -o $@ $<
 
 DRIVER_OBJS = $(call objects,test/mock/libcuda.c test/emulator/*.c)
@@ -21,11 +21,11 @@ obj/emulator/libcuda.so.1: $(DRIVER_OBJS) obj/test/emulator/kernels.o
 	@mkdir -p $(@D)
 	g++ $(TOOL_CFLAGS) $(KERNEL_CHECKS) -shared -Wl,-soname,$(@F) -o $@ $^ -ldl -lm
 
-# The engine refuses an empty image and the driver ignores it, so any file will do.
-obj/emulator/gpu_image.o: src/engine/gpu_image.S
+# The engine needs an image and the driver ignores it, so any file will do.
+obj/emulator/gpu_image.o: src/engine/gpu_image.c
 	@mkdir -p $(@D)
-	$(CC) -DGPU_IMAGE='"$<"' -c -o $@ $<
+	$(CC) $(tool_flags) -DGPU_IMAGE='"gpu_image.h"' -c -o $@ $<
 
 # An RPATH, unlike a RUNPATH, comes before an LD_LIBRARY_PATH that has the real driver.
-obj/emulator/penstock-engine: $(filter-out obj/gpu_image%,$(ENGINE_OBJS)) obj/emulator/gpu_image.o $(LIBRARY_OBJS)
+obj/emulator/penstock-engine: $(ENGINE_OBJS) obj/emulator/gpu_image.o $(LIBRARY_OBJS)
 	$(CC) $(tool_flags) -Wl,--disable-new-dtags,-rpath,'$$ORIGIN' -o $@ $^ $(LIBRARY_FLAGS)

@@ -11,7 +11,7 @@
 #define PAGES_BEFORE 2
 
 static const char contexts[CARDS];
-static _Thread_local const void *current;
+static thread_local const void *current;
 
 const void *current_context(void)
 {

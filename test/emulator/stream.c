@@ -2,7 +2,6 @@
  * Work is done as late as CUDA allows, so that a missing wait shows: all of a stream's when it is
  * synchronised, and one operation each time that it is queried. One thread at a time uses a stream.
  */
-#include <stdbool.h>
 #include <sys/queue.h>
 
 #include "../mock/fault.h"

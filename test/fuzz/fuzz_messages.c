@@ -36,7 +36,7 @@ struct step {
 };
 
 static const struct ps_file only_file = {.number = 1, .path = FILE_NAME};
-static _Alignas(8) uint8_t pages[FILE_PAGES][PS_PAGE_BYTES];
+static alignas(8) uint8_t pages[FILE_PAGES][PS_PAGE_BYTES];
 static int file;
 static int connection = -1;
 static struct ps_arena *arena;
@@ -75,6 +75,7 @@ static void connect_to_engine(void)
         close(connection);
     }
     connection = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+    REQUIRE(connection >= 0);
     while (connect(connection, (struct sockaddr *)&address, sizeof(address)) < 0)
         REQUIRE(errno == ECONNREFUSED || errno == EINTR);
     REQUIRE(receive(&greeting, sizeof(greeting), &fd));

@@ -86,7 +86,7 @@ static void check_cached(const struct program *program, const uint8_t *pages,
                          struct ps_page_result expected)
 {
     static struct decoded_piece decoded;
-    static _Alignas(8) uint8_t staged[PS_CHUNK_BYTES];
+    static alignas(8) uint8_t staged[PS_CHUNK_BYTES];
     struct cached_piece *piece = calloc(1, CACHED_PIECE_BYTES(program->load_count));
     struct cached_column *columns = (struct cached_column *)(piece + 1);
     struct ps_block_mask mask = {{(1 << COPIES) - 1}};
@@ -140,7 +140,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static union sample_program sample;
     struct input input = {data, size};
-    struct preamble preamble = {0};
+    struct preamble preamble = {};
     uint8_t copies[COPIES][PS_PAGE_BYTES] = {{0}};
     const char *problem;
 
@@ -164,7 +164,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 static void add_seed(uint16_t number, uint32_t rows, uint32_t columns)
 {
-    _Alignas(8) uint8_t page[PS_PAGE_BYTES];
+    alignas(8) uint8_t page[PS_PAGE_BYTES];
     const struct page_header *header = page_header(page);
     struct {
         struct preamble preamble;

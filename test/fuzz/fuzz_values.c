@@ -103,7 +103,7 @@ static struct value run(const struct call *call, struct input input, uint8_t fil
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct input input = {data, size};
-    struct call call = {0};
+    struct call call = {};
 
     input_take(&input, &call, sizeof(call));
     /* A set is among a program's constants, so the other targets have those operators. */

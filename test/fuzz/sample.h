@@ -5,8 +5,6 @@
 #ifndef PENSTOCK_FUZZ_SAMPLE_H
 #define PENSTOCK_FUZZ_SAMPLE_H
 
-#include <stdbool.h>
-
 #include "protocol/program.h"
 
 enum sample_type {
@@ -62,7 +60,7 @@ struct ps_constant sample_constant(uint8_t value_class, enum sample_type type,
 
 union sample_program {
     struct ps_program header;
-    _Alignas(8) uint8_t bytes[SAMPLE_PROGRAM_BYTES];
+    alignas(8) uint8_t bytes[SAMPLE_PROGRAM_BYTES];
 };
 
 /* Joins probe table 0, of two cells whose first is the key. A sink fills table 1. */

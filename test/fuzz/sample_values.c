@@ -110,14 +110,14 @@ static void json(struct sample *to, uint32_t depth)
     uint32_t shape = shapes[sample_below(depth == 0 ? 4 : 3)];
     uint32_t count = shape & JSON_IS_SCALAR ? 1 : depth == 0 ? 1 + sample_below(3) : 1;
     uint32_t keys = shape & JSON_IS_OBJECT ? count : 0;
-    struct sample data = {0};
+    struct sample data = {};
 
     APPEND(to, uint32_t, shape | count);
     for (uint32_t i = 0; i < keys + count; i++) {
         uint32_t kinds = depth > MAX_JSON_DEPTH || (shape & JSON_IS_SCALAR) ? JSON_CONTAINER : 8;
         uint32_t kind = i < keys ? JSON_STRING : min32(sample_below(kinds), JSON_CONTAINER);
         uint32_t start = data.length;
-        struct sample child = {0};
+        struct sample child = {};
 
         if (kind == JSON_STRING)
             append(&data, "abcd", i < keys ? i + 1 : sample_below(3));
@@ -170,7 +170,7 @@ static void fill(struct sample *to, enum sample_type type)
 
 struct sample sample_value(enum sample_type type)
 {
-    struct sample sample = {0};
+    struct sample sample = {};
 
     fill(&sample, type);
     return sample;
@@ -191,7 +191,7 @@ struct ps_attribute sample_attribute(enum sample_type type)
 static struct sample stored_field(enum sample_type type)
 {
     struct sample value = sample_value(type);
-    struct sample field = {0};
+    struct sample field = {};
     uint32_t form = sample_below(16);
 
     if (sample_attribute(type).length != PS_VARLENA)
@@ -242,7 +242,7 @@ void sample_page(uint8_t *page, uint32_t rows, uint32_t columns)
                                    .special = PS_PAGE_BYTES,
                                    .size_and_version = PS_PAGE_BYTES | PAGE_LAYOUT_VERSION};
     for (uint32_t row = 0; row < rows; row++) {
-        _Alignas(8) uint8_t tuple[PS_PAGE_BYTES] = {0};
+        alignas(8) uint8_t tuple[PS_PAGE_BYTES] = {};
         uint32_t length = dense ? build_tuple(tuple, columns, false)
                                 : build_tuple(tuple, columns - sample_below(2), sample_below(2));
 

@@ -8,7 +8,7 @@
 
 #define REQUIRE(condition) ((condition) ? (void)0 : target_fail(#condition, __FILE__, __LINE__))
 
-_Noreturn void target_fail(const char *condition, const char *file, int line);
+[[noreturn]] void target_fail(const char *condition, const char *file, int line);
 
 /* Each target defines these. The first runs once, and calls target_add_seed(). */
 void target_start(void);

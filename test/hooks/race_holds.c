@@ -68,8 +68,8 @@ static uint8 pausing_get_status(Relation relation, BlockNumber block, Buffer *bu
  * The server binds a library's calls as it loads it, so their addresses are in writable segments.
  * The search also reads the gaps that ASan leaves between variables.
  */
-__attribute__((no_sanitize_address)) static int divert_calls(struct dl_phdr_info *library,
-                                                             size_t size, void *unused)
+[[gnu::no_sanitize_address]]
+static int divert_calls(struct dl_phdr_info *library, size_t size, void *unused)
 {
     uintptr_t page_bytes = (uintptr_t)getpagesize();
 

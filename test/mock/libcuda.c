@@ -87,7 +87,8 @@ int cuMemGetHandleForAddressRange(void)
 }
 
 /* Without the emulator's kernels, these two make one that hands every page back. */
-__attribute__((weak)) void run_grid(const struct launch *launch)
+[[gnu::weak]]
+void run_grid(const struct launch *launch)
 {
     struct page_result *pages = launch->arguments[4];
 
@@ -95,7 +96,8 @@ __attribute__((weak)) void run_grid(const struct launch *launch)
         pages[i] = (struct page_result){.status = PAGE_REJECTED};
 }
 
-__attribute__((weak)) kernel_function find_kernel(const char *name)
+[[gnu::weak]]
+kernel_function find_kernel(const char *name)
 {
     return (kernel_function)abort; /* run_grid() does not call it */
 }

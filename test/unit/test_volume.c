@@ -91,7 +91,8 @@ static void put(const char *name, const char *text)
 
     FILE *file = fopen(path, "w");
 
-    assert_non_null(file);
+    if (!file)
+        abort();
     fprintf(file, "%s\n", text);
     fclose(file);
 }

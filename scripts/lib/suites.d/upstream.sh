@@ -40,10 +40,10 @@ upstream_tests() {
     echo "$target"
 }
 
-# The C functions that the tests load.
+# The C functions that the tests load. Those of 15 are not valid C23.
 build_upstream_modules() {
     cp "$server_lib"/{autoinc,refint}.so input
-    "${CC:-gcc}" -shared -fPIC -O1 -w -D_GNU_SOURCE -I "$("$pg_config" --includedir-server)" \
+    "${CC:-gcc}" -std=gnu17 -shared -fPIC -O1 -w -D_GNU_SOURCE -I "$("$pg_config" --includedir-server)" \
         -o input/regress.so input/regress/regress.c
 }
 

@@ -63,7 +63,7 @@ bool is_poison(const uint8_t *at, size_t bytes)
 
 static void fill(char **arguments, int flags)
 {
-    static _Alignas(PENSTOCK_UNIT) uint8_t block[WRITE_BYTES];
+    static alignas(PENSTOCK_UNIT) uint8_t block[WRITE_BYTES];
     int fd = (int)must(open(arguments[0], O_WRONLY | O_CREAT | flags, 0644), arguments[0]);
     uint64_t size = parse_size(arguments[1]);
 

@@ -139,7 +139,7 @@ struct fuzzer {
 static void fuzz_read(struct fuzzer *fuzzer)
 {
     uint64_t *state = &fuzzer->state;
-    struct penstock_read read = {0};
+    struct penstock_read read = {};
     struct penstock_batch batch = {.reads = (uintptr_t)&read, .count = 1};
     struct penstock_completion completion;
 
