@@ -299,9 +299,8 @@ static void list_columns(const struct visit *visit, uint32_t index, struct cache
 {
     struct cached_column *columns = (struct cached_column *)(piece + 1);
 
-    piece->items = visit->columns[0]->entries[index].values;
-    for (uint32_t i = 1; i < visit->column_count; i++)
-        columns[i - 1] = visit->columns[i]->entries[index].values;
+    for (uint32_t i = 0; i < visit->column_count; i++)
+        *(i == 0 ? &piece->items : &columns[i - 1]) = visit->columns[i]->entries[index].values;
 }
 
 uint32_t cache_look_up(struct task *task, uint8_t *pieces)
