@@ -107,6 +107,7 @@ PS_FN bool fits_pattern(struct value subject, struct value wanted, bool utf8, bo
         }
         text = candidate = skip_to_candidate(text, end, pattern, pattern_end, fold);
     }
+    PS_ENDS_SOON
     while (pattern < pattern_end && *pattern == '%')
         pattern++;
     return pattern == pattern_end;
@@ -122,6 +123,7 @@ PS_FN bool ends_in_escape(struct value pattern)
 {
     int32_t length = pattern.aux;
 
+    PS_ENDS_SOON
     while (length > 0 && bytes_of(pattern)[length - 1] == '\\')
         length--;
     return (pattern.aux - length) % 2 != 0;

@@ -17,6 +17,7 @@
 #define PS_LANES 1          /* rows that a thread evaluates at once */
 #define PS_CHECKSUM_LANES 1 /* of the checksum's 32 sums, those that a thread computes */
 #define PS_INDEPENDENT_LANES
+#define PS_ENDS_SOON /* before a loop that is too short to gain from vectors */
 #define PS_COPY(to, from, bytes) memcpy(to, from, bytes)
 #define PS_LOWEST_BIT(word) (__ffsll((long long)(word)) - 1)
 #define PS_MATH(function, x) function(x)
@@ -27,6 +28,7 @@
 #define PS_LANES 512
 #define PS_CHECKSUM_LANES 32
 #define PS_INDEPENDENT_LANES _Pragma("GCC ivdep")
+#define PS_ENDS_SOON _Pragma("GCC novector")
 #define PS_COPY(to, from, bytes) __builtin_memcpy(to, from, bytes)
 #define PS_LOWEST_BIT(word) __builtin_ctzll(word)
 #define PS_MATH(function, x) __builtin_##function(x)
