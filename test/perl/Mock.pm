@@ -27,7 +27,8 @@ sub wrap_engine
 	return;
 }
 
-# Returns false if there is no C compiler, as on a host that runs a bundle.
+# Returns false if there is no C compiler, as on a host that runs a bundle. Such a host may also have GCC 13,
+# which knows C23 only as gnu2x.
 sub preload_mock
 {
 	my ($node, $name) = @_;
@@ -37,7 +38,7 @@ sub preload_mock
 	my @driver = ('-Wl,-soname,libcuda.so.1', map { "$tests/emulator/$_.c" } qw(memory stream));
 
 	return 0 if system("command -v $compiler >/dev/null") != 0;
-	system_or_bail(split(' ', $compiler), qw(-D_GNU_SOURCE -shared -fPIC -o), $library,
+	system_or_bail(split(' ', $compiler), qw(-std=gnu2x -D_GNU_SOURCE -shared -fPIC -o), $library,
 		$name eq 'libcuda' ? @driver : (), "$tests/mock/$name.c");
 	wrap_engine($node,
 		qq(ulimit -c 0; ASAN_OPTIONS=\$ASAN_OPTIONS:verify_asan_link_order=0 LD_PRELOAD='$library' exec "\$engine" "\$@"));
