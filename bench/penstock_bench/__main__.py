@@ -19,7 +19,7 @@ def _find_gpu(requested_paths: list[str]) -> str | None:
         return ceilings.gpu_name()
     except BenchmarkError as error:
         for name, path in paths.PENSTOCK_PATHS.items():
-            if name in requested_paths and path.device == "gpu":
+            if name in requested_paths and path.main_device == "gpu":
                 raise BenchmarkError(f"the path {name} needs a GPU: {error}") from error
         return None
 

@@ -22,7 +22,12 @@ class PenstockPath:
     @property
     def is_auto(self) -> bool:
         """Sets nothing, and so promises nothing."""
-        return self.device == "auto"
+        return self.read_path == "auto"
+
+    @property
+    def main_device(self) -> str:
+        """Under auto, the CPU takes some of a GPU's chunks."""
+        return "gpu" if self.device == "auto" and not self.is_auto else self.device
 
     @property
     def from_disk(self) -> bool:
@@ -43,6 +48,7 @@ class PenstockPath:
 PENSTOCK_PATHS = {
     "cpu": PenstockPath("cpu", "page_cache"),
     "gpu": PenstockPath("gpu", "page_cache"),
+    "both": PenstockPath("auto", "page_cache"),
     "cpu-direct": PenstockPath("cpu", "direct"),
     "gpu-direct": PenstockPath("gpu", "direct"),
     "cpu-cached": PenstockPath("cpu", "page_cache", cached=True),
@@ -57,4 +63,5 @@ def default_paths(has_gpu: bool, has_cache: bool) -> list[str]:
     """A pass over the disk takes seconds, so only the best device makes one."""
     best = "gpu" if has_gpu else "cpu"
     cached = [f"{best}-cached"] if has_cache else []
-    return list(dict.fromkeys([STOCK, DUCKDB, "cpu", best, f"{best}-direct", *cached]))
+    in_memory = ["cpu", "gpu", "both"] if has_gpu else ["cpu"]
+    return [STOCK, DUCKDB, *in_memory, f"{best}-direct", *cached]

@@ -57,6 +57,8 @@ def describe(plan: Plan) -> str:
         details.append("top")
     if "Filter" in node:
         details.append("pg-filter")
+    if on_cpu := node.get("Chunks on CPU"):
+        details.append(f"{on_cpu / (on_cpu + node['Chunks on GPU']):.0%}cpu")
     others = f"+{len(nodes) - 1}" if len(nodes) > 1 else ""
     return f"{'agg' if _aggregates(node) else 'scan'}({','.join(details)}){others}"
 
@@ -80,7 +82,7 @@ def read_from(plan: Plan, source: str, not_visible: Mapping[str, int]) -> bool:
 def check_path(plan: Plan, path: PenstockPath, not_visible: Mapping[str, int]) -> None:
     nodes = _working_nodes(plan)
     for node in nodes:
-        if not str(node.get("Device")).lower().startswith(path.device):
+        if path.device not in ("auto", node.get("Device")):
             raise BenchmarkError(f"it ran on the device {node.get('Device')}, not {path.device}")
     if not read_from(plan, path.source, not_visible):
         raise BenchmarkError(f"under {_LEAST_SHARE:.0%} came from {path.source}: {_blocks(nodes)}")

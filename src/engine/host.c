@@ -85,12 +85,22 @@ void host_place_thread(int node, unsigned peers)
         sched_setaffinity(0, sizeof(cpus), &cpus);
 }
 
-uint64_t host_now_ns(void)
+static uint64_t read_clock(clockid_t clock)
 {
     struct timespec now;
 
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+uint64_t host_now_ns(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t host_thread_ns(void)
+{
+    return read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
 
 /* The first two numbers in a file; zero where there is none, as in a limit of "max". */

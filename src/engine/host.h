@@ -27,6 +27,7 @@ void host_place_memory(void *memory, size_t bytes, int node);
 void host_place_thread(int node, unsigned peers);
 
 uint64_t host_now_ns(void);
+uint64_t host_thread_ns(void); /* the CPU time of the calling thread */
 unsigned host_cpus(void);
 uint64_t host_memory_bytes(void);
 uint64_t host_resident_bytes(void);

@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "protocol/program.h"
+#include "protocol/message.h"
 
 #define MAX_CACHED_COLUMNS 48
 #define MAX_RANGES 16
@@ -32,6 +32,10 @@ struct program {
 
     uint32_t range_count;
     struct range ranges[MAX_RANGES];
+
+    /* See sharing.h. A cost is a thread's nanoseconds for a page, or 0 while it is unknown. */
+    atomic_uint shared_chunks;
+    atomic_uint costs[PS_DEVICE_COUNT];
 
     alignas(8) struct ps_program code[];
 };

@@ -1,25 +1,14 @@
 #include "engine/tables.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "engine/gpu.h"
 #include "engine/heap.h"
+#include "engine/shadow.h"
 
 /* What is kept for the next query. The budget is the backends' to keep, since they can wait. */
 #define HOST_SPARE_BYTES ((uint64_t)256 << 20)
 #define GPU_SPARE_BYTES ((uint64_t)2 << 30)
-
-#define COUNTER_BYTES 256
-#define LEFTOVER_BYTES (PS_MAX_LEFTOVERS * sizeof(uint64_t))
-
-/* One allocation: counters, buckets, leftovers, records, strings. */
-struct engine_table {
-    atomic_uint references;
-    unsigned device;
-    size_t bytes;
-    struct table view;
-};
 
 static struct heap *heaps[PS_MAX_DEVICES];
 
@@ -28,14 +17,7 @@ void tables_start(void)
     heaps[PS_DEVICE_CPU] = heap_create(PS_DEVICE_CPU, host_memory_bytes(), HOST_SPARE_BYTES);
     for (unsigned device = PS_DEVICE_GPU; device < PS_MAX_DEVICES; device++)
         heaps[device] = heap_create(device, UINT64_MAX, GPU_SPARE_BYTES);
-}
-
-void table_release(struct engine_table *table)
-{
-    if (!table || --table->references > 0)
-        return;
-    heap_free(heaps[table->device], (uint8_t *)table->view.counters, table->bytes);
-    free(table);
+    shadows_start();
 }
 
 /* The task keeps the table alive until it is answered. NULL if there is none on its device. */
@@ -72,38 +54,6 @@ void tables_forget(struct client *client)
         replace(client, number, NULL);
 }
 
-/* With the key bitmap. */
-static size_t bucket_bytes(const struct table *view)
-{
-    return ((size_t)view->bucket_mask + 1) * sizeof(uint32_t) << HAS_KEY_BITMAP(&view->shape);
-}
-
-static struct engine_table *create(unsigned device, const struct ps_table_shape *shape)
-{
-    struct table view = {
-        .shape = *shape, .record_bytes = PS_RECORD_BYTES(shape), .bucket_mask = 15};
-    size_t record_bytes = (size_t)view.record_bytes * shape->record_capacity;
-
-    while (shape->key_count > 0 && view.bucket_mask / 2 < shape->record_capacity)
-        view.bucket_mask = view.bucket_mask * 2 + 1;
-    view.bucket_mask >>= HAS_KEY_BITMAP(shape);
-
-    size_t bytes = COUNTER_BYTES + bucket_bytes(&view) + LEFTOVER_BYTES + record_bytes +
-                   shape->string_capacity + PS_READ_SLACK;
-    uint8_t *memory = heap_allocate(heaps[device], bytes);
-    if (!memory)
-        return NULL;
-    view.counters = (struct ps_table_counters *)memory;
-    view.buckets = (uint32_t *)(memory + COUNTER_BYTES);
-    view.leftovers = (uint64_t *)(memory + COUNTER_BYTES + bucket_bytes(&view));
-    view.records = (uint8_t *)view.leftovers + LEFTOVER_BYTES;
-    view.strings = view.records + record_bytes;
-
-    struct engine_table *table = host_allocate(sizeof(*table));
-    *table = (struct engine_table){1, device, bytes, view};
-    return table;
-}
-
 static bool keeps_only_what_exists(const struct ps_table_request *request,
                                    const struct engine_table *old)
 {
@@ -114,24 +64,6 @@ static bool keeps_only_what_exists(const struct ps_table_request *request,
                : request->records == 0 && request->string_bytes == 0;
 }
 
-/* A grouped table with no cells starts with its one group. */
-static void clear(struct flight *flight, const struct engine_table *table)
-{
-    const struct ps_table_request *request = &flight->task->request.table;
-    const struct table *view = &table->view;
-    struct ps_table_counters *counters = (struct ps_table_counters *)flight->buffer->input.pages;
-    bool one_group = view->shape.is_grouped && view->shape.cell_count == 0;
-
-    *counters = (struct ps_table_counters){.records = one_group ? 1 : request->records,
-                                           .string_bytes = request->string_bytes};
-    device_copy(table->device, flight->buffer, view->counters, counters, sizeof(*counters));
-    if (one_group)
-        device_zero(table->device, flight->buffer, view->records, view->record_bytes);
-    else
-        device_zero(table->device, flight->buffer, view->buckets, bucket_bytes(view));
-    device_wait(table->device, flight->buffer);
-}
-
 static enum ps_reply_status reshape(struct flight *flight, struct engine_table *old)
 {
     struct task *task = flight->task;
@@ -140,11 +72,12 @@ static enum ps_reply_status reshape(struct flight *flight, struct engine_table *
     if (!keeps_only_what_exists(request, old))
         return PS_REPLY_INVALID;
     if (old && memcmp(&old->view.shape, &request->shape, sizeof(request->shape)) == 0) {
-        clear(flight, old);
+        table_clear(old, flight->buffer, request->records, request->string_bytes);
         return PS_REPLY_DONE;
     }
 
-    struct engine_table *table = create(task->request.device, &request->shape);
+    unsigned device = task->request.device;
+    struct engine_table *table = table_create(heaps[device], device, &request->shape);
     if (table && old) {
         device_copy(table->device, flight->buffer, table->view.records, old->view.records,
                     (size_t)request->records * old->view.record_bytes);
@@ -152,7 +85,7 @@ static enum ps_reply_status reshape(struct flight *flight, struct engine_table *
                     request->string_bytes);
     }
     if (table)
-        clear(flight, table);
+        table_clear(table, flight->buffer, request->records, request->string_bytes);
     replace(task->client, request->number, table);
     return table ? PS_REPLY_DONE : PS_REPLY_NO_MEMORY;
 }
@@ -228,12 +161,16 @@ static enum ps_reply_status index_records(struct flight *flight, const struct en
     return PS_REPLY_DONE;
 }
 
-enum ps_reply_status tables_serve(struct flight *flight)
+enum ps_reply_status tables_serve(struct flight *flight, struct cpu_scratch *scratch)
 {
     struct task *task = flight->task;
     const struct ps_table_request *request = &task->request.table;
     struct engine_table *table = hold(task, request->number);
 
+    if (table && !shadow_dissolve(table, flight->buffer, scratch)) {
+        replace(task->client, request->number, NULL);
+        return PS_REPLY_NO_MEMORY;
+    }
     if (task->request.type == PS_REQUEST_SHAPE)
         return reshape(flight, table);
     if (!table)

@@ -7,6 +7,7 @@
 
 #include "engine/host.h"
 #include "engine/lease.h"
+#include "engine/table.h"
 #include "engine/tables.h"
 
 void client_release(struct client *client)
@@ -25,6 +26,7 @@ struct task *task_create(struct client *client, const struct ps_request *request
 
     task->request = *request;
     task->reply.slot = request->slot;
+    task->reply.device = request->device;
     task->client = client;
     task->program = client->program;
     task->file = storage_file_retain(client->file);

@@ -18,6 +18,7 @@
 #include "engine/queue.h"
 #include "engine/routing.h"
 #include "engine/run.h"
+#include "engine/sharing.h"
 #include "engine/source.h"
 #include "engine/tables.h"
 
@@ -128,6 +129,24 @@ static void run_from_page_cache(struct worker *worker, struct flight *flight)
     conclude(worker, flight);
 }
 
+static unsigned count_in_stage(const struct worker *worker, enum stage stage)
+{
+    unsigned count = 0;
+
+    for (int i = 0; i < BUFFERS_PER_WORKER; i++)
+        count += worker->flights[i].stage == stage;
+    return count;
+}
+
+static void run_on_either_device(struct worker *worker, struct flight *flight)
+{
+    bool gpu_is_behind = count_in_stage(worker, STAGE_ON_GPU) == BUFFERS_PER_WORKER - 1;
+    struct sample sample = sharing_place(flight, gpu_is_behind);
+
+    run_from_page_cache(worker, flight);
+    sharing_learn(sample);
+}
+
 static void start_chunk(struct worker *worker, struct flight *flight)
 {
     struct task *task = flight->task;
@@ -135,6 +154,8 @@ static void start_chunk(struct worker *worker, struct flight *flight)
     task->reply.read_path = (uint8_t)source_choose(worker->source, task);
     if (task->reply.read_path == PS_READ_AUTO) {
         land(flight, PS_REPLY_NO_READ_PATH);
+    } else if (task->reply.read_path == PS_READ_PAGE_CACHE && sharing_is_possible(task)) {
+        run_on_either_device(worker, flight);
     } else if (task->reply.read_path == PS_READ_PAGE_CACHE) {
         run_from_page_cache(worker, flight);
     } else {
@@ -165,7 +186,7 @@ static void take_off(struct worker *worker, struct flight *flight, struct task *
         routing_serve(worker->peer, task);
         land(flight, PS_REPLY_DONE);
     } else if (type != PS_REQUEST_CHUNK && type != PS_REQUEST_LOOKUP) {
-        land(flight, tables_serve(flight));
+        land(flight, tables_serve(flight, worker->scratch));
     } else if (!run_prepare(flight)) {
         land(flight, PS_REPLY_INVALID);
     } else if (type == PS_REQUEST_CHUNK) {

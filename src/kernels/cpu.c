@@ -279,6 +279,13 @@ void cpu_finish(struct cpu_scratch *scratch, const struct ps_program *program,
     }
 }
 
+void cpu_merge(struct cpu_scratch *scratch, const struct ps_program *program,
+               const struct scan_job *job, const struct table *from)
+{
+    batch_init(&scratch->batch, NULL, program, job);
+    cpu_merge_table(&scratch->batch, from);
+}
+
 FOR_EACH_CPU_LEVEL
 static void decode_batch(struct batch *restrict batch, struct decoded_piece *piece, uint32_t first)
 {

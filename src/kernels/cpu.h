@@ -72,6 +72,7 @@ bool cpu_calculate(struct batch *batch, struct ps_instruction step);
 
 bool cpu_probe(struct batch *batch, uint32_t level);
 void cpu_group_lanes(const struct batch *batch, const uint8_t *outcomes);
+void cpu_merge_table(struct batch *batch, const struct table *from);
 
 /* The one copy of the interpreter. It runs the instructions from `first` up to `end`. */
 void cpu_run_steps(struct batch *batch, uint32_t first, uint32_t end);

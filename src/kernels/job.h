@@ -110,6 +110,11 @@ bool cpu_sink_has_failed(const struct ps_program *program, const struct scan_job
 
 void cpu_index_records(const struct scan_job *job);
 
+/* Adds to the job's sink all of another table of its shape, which the same program has filled. */
+bool cpu_can_merge(const struct ps_program *program);
+void cpu_merge(struct cpu_scratch *scratch, const struct ps_program *program,
+               const struct scan_job *job, const struct table *from);
+
 #define MAX_PIECE_ROWS (PS_CHUNK_PAGES * 291)
 
 /* A column of a piece, as its registers would hold it. */

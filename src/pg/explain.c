@@ -125,6 +125,10 @@ static void show_work(const Counters *counters, ExplainState *output)
         return;
     show_rows("Rows Removed by Device Filter", counters->of[COUNT_ROWS_REMOVED], output);
     show_rows("Rows Rechecked", counters->of[COUNT_ROWS_RECHECKED], output);
+    if (counters->of[COUNT_CHUNKS_GPU] > 0 && counters->of[COUNT_CHUNKS_CPU] > 0) {
+        ExplainPropertyUInteger("Chunks on GPU", NULL, counters->of[COUNT_CHUNKS_GPU], output);
+        ExplainPropertyUInteger("Chunks on CPU", NULL, counters->of[COUNT_CHUNKS_CPU], output);
+    }
     if (output->format == EXPLAIN_FORMAT_TEXT)
         show_blocks_as_text(counters, output);
     else

@@ -179,7 +179,8 @@ static void send_chunk(Stream *stream, uint32 slot)
                                  .file_block = chunk->piece.first % RELSEG_SIZE,
                                  .page_count = chunk->piece.count,
                                  .relation_blocks = source->heap->block_count,
-                                 .cache = source->cache};
+                                 .cache = source->cache,
+                                 .may_share = !source->link->device_is_named};
 
     chunk->ready = false;
     chunk->outdated = false;
@@ -304,7 +305,7 @@ static bool receive_reply(Stream *stream)
         lose_engine(stream);
         return false;
     }
-    count[link->device == PS_DEVICE_GPU ? COUNT_CHUNKS_GPU : COUNT_CHUNKS_CPU]++;
+    count[reply.device == PS_DEVICE_CPU ? COUNT_CHUNKS_CPU : COUNT_CHUNKS_GPU]++;
     count[COUNT_READ_NS] += reply.read_ns;
     count[COUNT_DEVICE_NS] += reply.device_ns;
     stream->spoiled |= reply.sink_failed;

@@ -17,16 +17,16 @@
 #include "protocol/result.h"
 
 /* Raise it with any change of meaning: ps_version() notices only sizes and operators by itself. */
-#define PS_PROTOCOL_VERSION 2
+#define PS_PROTOCOL_VERSION 3
 
 /* The line that the engine prints once it accepts connections. Its other lines are for the log. */
 #define PS_READY_LINE "ready"
 
-/* A slot belongs to the engine from a request until its reply, and otherwise to the backend. */
 /* A GPU answers most requests but chunks within this time, so whoever waits polls before it sleeps.
  */
 #define PS_POLL_NS 200000
 
+/* A slot belongs to the engine from a request until its reply, and otherwise to the backend. */
 #define PS_ARENA_SLOTS 128u
 
 #define PS_PHRASE_BYTES 1024
@@ -152,6 +152,7 @@ struct ps_request {
         struct {
             uint8_t sources[PS_CHUNK_PAGES];
             struct ps_block_mask to_cache; /* if not empty, the chunk is a whole piece */
+            uint8_t may_share;             /* the CPU may scan it in a GPU's place */
         };
         struct ps_table_request table;
         struct {
@@ -177,7 +178,7 @@ struct ps_reply {
     uint8_t status;
     uint8_t read_path;   /* the one that was used */
     uint8_t sink_failed; /* a hint: the table's counters have the last word */
-    uint8_t device;      /* ROUTE */
+    uint8_t device;      /* that did the work; ROUTE: that was chosen */
     uint32_t entries;    /* LIST, ZONES */
     uint64_t read_ns;
     uint64_t device_ns;

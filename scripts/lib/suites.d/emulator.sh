@@ -65,6 +65,7 @@ suite_emulator() {
         fi
     done
     [[ -z ${PENSTOCK_EMULATE-} ]] || return 0
+    only='*_sharing' emulate tap
     prepare_differential
     "${time_limit[@]}" python3 -u -m penstock_differential --queries 600
 }

@@ -52,11 +52,12 @@ def play_all(rounds: list[Round], jobs: int) -> list[Outcome]:
 def engine_problems(device: str) -> list[str]:
     """A plan looks the same when the engine is down and PostgreSQL does its work."""
     session = Session("postgres")
-    [(restarts, chunks, from_files)] = session.execute(
-        f"SELECT restarts, chunks_{device}, blocks_direct + blocks_page_cache"
+    [(restarts, chunks, all_chunks, from_files)] = session.execute(
+        f"SELECT restarts, chunks_{device}, chunks_cpu + chunks_gpu,"
+        " blocks_direct + blocks_page_cache"
         " FROM penstock.engine, penstock.stats"
     )
-    print(f"# the {device} ran {chunks} chunks, and {from_files} blocks were read from files")
+    print(f"# the {device} ran {chunks} of {all_chunks} chunks; {from_files} blocks were from files")
     problems = [f"the engine restarted {restarts} times"] if restarts != "0" else []
     return problems + ([f"the {device} did no work"] if chunks == "0" else [])
 

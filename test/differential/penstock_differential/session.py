@@ -131,9 +131,10 @@ class Server:
         # Which rows a parallel plan gives to a bare LIMIT is a matter of chance.
         parallel = random.random() < 0.03 and not (query.limited and query.order == "physical")
         prepared = random.random() < 0.2
+        shared_with_cpu = random.random() < 0.25 and self.device == "gpu"
         settings = {
             "penstock.mode": "force",
-            "penstock.device": self.device,
+            "penstock.device": "auto" if shared_with_cpu else self.device,
             "penstock.chunk_size": random.choice(("8kB", "24kB", "128kB", "2MB", "2MB")),
             "penstock.read_path": random.choice(("auto", "auto", "page_cache", "direct")),
             "max_parallel_workers_per_gather": "2" if parallel else "0",
