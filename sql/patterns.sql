@@ -37,3 +37,12 @@ SELECT * FROM pg_temp.computed_for('texts', '(?i)ab ***=a. a(?!b) (a)\1 \x61 [ab
 SELECT * FROM filters('texts', 't SIMILAR TO ''a(a|b)_1''', 't ~ t',
     't ~ (SELECT ''^ab'')', 't ~ (SELECT ''zz{3,2}y'')', 't ~ ANY (''{^ab,1$}'')');
 DROP TABLE texts;
+
+-- A word at each distance from both ends of a string, and words longer than a search takes at once.
+CREATE TABLE padded AS
+SELECT repeat('.', before) || word || repeat('n', after) AS t
+FROM generate_series(0, 110) before, unnest('{0,1,5,60}'::int[]) after,
+     unnest(ARRAY['', 'needle', 'n....e', 'needl', 'needle in a stack of hay', 'needle in a stack of ink', NULL]) word;
+SELECT * FROM pg_temp.computed_for('padded', '~~ !~~', 't # ''%needle%''', 't # ''%needle''', 't # ''.%le_in%hay%''',
+    't # ''%needle in a stack of hay%''', 't # ''%ne%dl%in%st%ha%''', 't # ''%.needlen\n%''');
+DROP TABLE padded;

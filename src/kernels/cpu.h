@@ -70,6 +70,9 @@ struct survey cpu_survey(const struct batch *batch, uint32_t reg, bool has_scale
 /* Arithmetic that cannot overflow, on decimals of one scale or on integers. */
 bool cpu_calculate(struct batch *batch, struct ps_instruction step);
 
+/* LIKE with one pattern for all lanes, which has something to search for. */
+bool cpu_like(struct batch *batch, struct ps_instruction step);
+
 bool cpu_probe(struct batch *batch, uint32_t level);
 void cpu_group_lanes(const struct batch *batch, const uint8_t *outcomes);
 void cpu_merge_table(struct batch *batch, const struct table *from);

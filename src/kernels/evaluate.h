@@ -146,7 +146,7 @@ PS_FN void run_instruction(struct batch *batch, struct ps_instruction step)
         sink_lanes(batch);
         break;
     default:
-        if (!BY_DEVICE(cpu_calculate(batch, step), false))
+        if (!BY_DEVICE(cpu_calculate(batch, step) || cpu_like(batch, step), false))
             run_operator(batch, step);
     }
 }

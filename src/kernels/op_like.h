@@ -17,13 +17,14 @@ PS_FN bool is_plain_in_pattern(uint8_t byte)
 }
 
 /*
- * The first of PAIR_WINDOW places at which two bytes equal a pair's in the given bits, or
- * PAIR_WINDOW. On x86 the window covers most strings at once, which spares a mispredicted branch.
+ * The first of PAIR_WINDOW places at which a byte and the one `gap` after it equal a pair's in the
+ * given bits, or PAIR_WINDOW. On x86 the window covers most strings at once, which spares a
+ * mispredicted branch.
  */
 #if defined(__SSE2__) && !defined(__CUDACC__)
 #define PAIR_WINDOW 48
 
-PS_FN uint32_t find_pair(const uint8_t *text, const uint8_t *pair, uint8_t first_bits,
+PS_FN uint32_t find_pair(const uint8_t *text, const uint8_t *pair, uint32_t gap, uint8_t first_bits,
                          uint8_t second_bits)
 {
     typedef char bytes __attribute__((vector_size(16), aligned(1)));
@@ -31,7 +32,7 @@ PS_FN uint32_t find_pair(const uint8_t *text, const uint8_t *pair, uint8_t first
 
     for (uint32_t i = 0; i < PAIR_WINDOW; i += sizeof(bytes)) {
         bytes misses = ((*(const bytes *)(text + i) ^ (char)pair[0]) & (char)first_bits) |
-                       ((*(const bytes *)(text + i + 1) ^ (char)pair[1]) & (char)second_bits);
+                       ((*(const bytes *)(text + i + gap) ^ (char)pair[gap]) & (char)second_bits);
 
         places |= (uint64_t)__builtin_ia32_pmovmskb128((bytes)(misses == 0)) << i;
     }
@@ -40,11 +41,11 @@ PS_FN uint32_t find_pair(const uint8_t *text, const uint8_t *pair, uint8_t first
 #else
 #define PAIR_WINDOW 8
 
-PS_FN uint32_t find_pair(const uint8_t *text, const uint8_t *pair, uint8_t first_bits,
+PS_FN uint32_t find_pair(const uint8_t *text, const uint8_t *pair, uint32_t gap, uint8_t first_bits,
                          uint8_t second_bits)
 {
     uint64_t misses = ((load64(text) ^ pair[0] * EVERY_BYTE) & first_bits * EVERY_BYTE) |
-                      ((load64(text + 1) ^ pair[1] * EVERY_BYTE) & second_bits * EVERY_BYTE);
+                      ((load64(text + gap) ^ pair[gap] * EVERY_BYTE) & second_bits * EVERY_BYTE);
     uint64_t zero_bytes = (misses - EVERY_BYTE) & ~misses & (EVERY_BYTE << 7);
 
     return zero_bytes ? (uint32_t)PS_LOWEST_BIT(zero_bytes) / 8 : PAIR_WINDOW;
@@ -66,7 +67,7 @@ PS_FN const uint8_t *skip_to_candidate(const uint8_t *text, const uint8_t *end,
     uint8_t significant = fold ? (uint8_t)~CASE_BIT : 0xff;
 
     for (; text < end; text += PAIR_WINDOW) {
-        uint32_t at = find_pair(text, pattern, significant, use_second ? significant : 0);
+        uint32_t at = find_pair(text, pattern, 1, significant, use_second ? significant : 0);
 
         if (at < PAIR_WINDOW)
             return text + at;
