@@ -18,6 +18,7 @@
 #include "pg/aggregate.h"
 #include "pg/compat.h"
 #include "pg/compiler.h"
+#include "pg/cost.h"
 #include "pg/groups.h"
 #include "pg/having.h"
 #include "pg/settings.h"
@@ -29,21 +30,24 @@
 #define TOP_N_CANDIDATES 4
 
 #define VALUES_PER_BUCKET 50
+#define INSURANCE_SHARE 0.1
 
 static create_upper_paths_hook_type next_upper_hook;
 
 /*
  * The cost of reading pages can dwarf the rest, and add_path() keeps the earlier of two paths that
- * are within 1%. So those that cost as much before their first row make way.
+ * are within 1%. So those that cost as much before their first row make way. A long scan is also
+ * spared the cost of its sink, which insures it against far more rows than were expected.
  */
 static void offer(RelOptInfo *rel, Path *path)
 {
+    Cost spared = Min(cost_of_table(), INSURANCE_SHARE * path->total_cost);
     ListCell *cell;
 
     foreach(cell, rel->pathlist)
         if (penstock_settings.mode == MODE_FORCE ||
-            (((Path *)lfirst(cell))->total_cost * 1.01 > path->total_cost &&
-             ((Path *)lfirst(cell))->startup_cost * 1.01 > path->startup_cost))
+            (((Path *)lfirst(cell))->total_cost * 1.01 + spared > path->total_cost &&
+             ((Path *)lfirst(cell))->startup_cost * 1.01 + spared > path->startup_cost))
             rel->pathlist = foreach_delete_current(rel->pathlist, cell);
     add_path(rel, path);
 }
