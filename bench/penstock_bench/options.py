@@ -4,7 +4,7 @@ import argparse
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NoReturn
 
@@ -121,6 +121,7 @@ def _parser() -> _Parser:
     add("--disk-repeats", type=_count, default=1, metavar="N", help="runs of a direct path (1)")
     add("--clients", type=_count, default=1, metavar="N", help="also time N clients at once (1)")
     add("--timeout", type=_seconds, metavar="TIME", help="fail a longer run (60s, and 6s a scale)")
+    add("--no-indexes", action="store_true", help="hide TPC-H's indexes from every query")
     add("--require-fused", action="store_true", help="fail if SSB or a core TPC-H query is unfused")
     add("--answers", type=_answers, metavar="DIR", help="dbgen/answers of TPC-H's tool kit")
     add("--json", type=_new_file, metavar="FILE", help="also write every run and plan to FILE")
@@ -136,6 +137,8 @@ def parse() -> Options:
     given.timeout = given.timeout or 60 + 6 * given.scale
     given.must_offload = MUST_OFFLOAD & set(_expand([n for n in given.queries if n != "tpch"]))
     given.queries = [QUERIES[name] for name in _expand(given.queries)]
+    if vars(given).pop("no_indexes"):
+        given.queries = [replace(query, may_use_indexes=False) for query in given.queries]
     return Options(**vars(given))
 
 

@@ -13,6 +13,7 @@ class Query:
     dataset: str
     text: str
     via: str = ""  # prepare, cursor or copy
+    may_use_indexes: bool = True
 
     def statement(self, scale: float) -> str:
         return self.text.replace(":scale", str(scale))
@@ -27,7 +28,7 @@ class Query:
     @property
     def sees_indexes(self) -> bool:
         """The listed queries measure scans, whichever group asks for them."""
-        return self.name not in GROUPS["listed"]
+        return self.may_use_indexes and self.name not in GROUPS["listed"]
 
 
 def _read(file: str, dataset: str) -> dict[str, Query]:
