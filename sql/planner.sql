@@ -92,3 +92,13 @@ UPDATE facts SET other = key * 3;
 VACUUM ANALYZE facts, pairs;
 SELECT (scan_node('SELECT pad FROM facts JOIN pairs USING (key, other)', 'COSTS') -> 'Plan Rows')::int > 60000 AS many;
 DROP TABLE facts, kinds, pairs;
+
+-- PostgreSQL expects one row here. Scanning for the real ones would read their pages, so the sum is fused.
+CREATE TABLE readings AS SELECT n AS id, n % 10 AS level FROM generate_series(1, 500000) n;
+VACUUM (FREEZE, ANALYZE) readings;
+CHECKPOINT;
+SET penstock.mode = auto;
+SET penstock.cache = on;
+SELECT penstock.prewarm('readings') > 0 AS cached;
+SELECT plan_text('SELECT sum(id) FROM readings WHERE level + 1 = 4 AND level + 2 = 5 AND level + 3 = 6');
+DROP TABLE readings;

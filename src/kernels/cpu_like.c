@@ -19,8 +19,8 @@ PS_FN bool is_uniform(const struct batch *batch, uint32_t reg)
     FOR_LANES(lane, count) {
         struct value value = batch_get(batch, reg, lane);
 
-        differences |= (uint64_t)(value.bits ^ first.bits) | (uint32_t)(value.aux ^ first.aux) |
-                       value.state;
+        differences |=
+            (uint64_t)(value.bits ^ first.bits) | (uint32_t)(value.aux ^ first.aux) | value.state;
     }
     return !differences;
 }

@@ -57,7 +57,9 @@ def engine_problems(device: str) -> list[str]:
         " blocks_direct + blocks_page_cache"
         " FROM penstock.engine, penstock.stats"
     )
-    print(f"# the {device} ran {chunks} of {all_chunks} chunks; {from_files} blocks were from files")
+    print(
+        f"# the {device} ran {chunks} of {all_chunks} chunks; {from_files} blocks were from files"
+    )
     problems = [f"the engine restarted {restarts} times"] if restarts != "0" else []
     return problems + ([f"the {device} did no work"] if chunks == "0" else [])
 
