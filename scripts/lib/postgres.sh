@@ -132,16 +132,23 @@ use_build_variant() {
     make_flags=("${@:2}")
 }
 
-# Runs the project's Makefile out of tree.
+# keep_if_built_for DIRECTORY IDENTITY: objects made for anything else look up to date to make.
+keep_if_built_for() {
+    [[ $(cat "$1/built-for" 2>/dev/null) != "$2" ]] || return 0
+    rm -rf "$1"
+    mkdir -p "$1"
+    echo "$2" >"$1/built-for"
+}
+
+# Runs the project's Makefile out of tree. The executables' objects, in obj/, do not depend on the
+# server or on having nvcc, so builds that differ only in those share them.
 run_make() {
-    local identity
-    # Objects made for another installation look up to date to make.
-    identity="$pg_config $("$pg_config" --version) $("${CC:-gcc}" --version)"
-    if [[ $(cat "$build_dir/built-for" 2>/dev/null) != "$identity" ]]; then
-        rm -rf "$build_dir"
-        mkdir -p "$build_dir"
-        echo "$identity" >"$build_dir/built-for"
-    fi
+    local compilers objects
+    compilers="$("${CC:-gcc}" --version) ${NVCC_ARCH-}"
+    objects=$BUILD/objects/$(printf '%s' "${make_flags[@]/#NVCC=/}" | cksum | cut -d' ' -f1)
+    keep_if_built_for "$objects" "$compilers"
+    keep_if_built_for "$build_dir" "$pg_config $("$pg_config" --version) $compilers $objects"
+    ln -sfn "$objects" "$build_dir/obj"
     # PGXS remembers the compilers of the machine that built the server, which may not be here,
     # and it clears VPATH unless that server was itself built out of tree.
     make -s -j "$(nproc)" -C "$build_dir" -f "$REPO/Makefile" -f "$REPO/scripts/conda/host-toolchain.mk" \
