@@ -99,7 +99,8 @@ class Judge:
         aliases = [alias for alias in hazard.aliases if f"({alias}." in sql]
         sources = [without_parameters(hazard.source)]
         if len(self.query.tables) > 1:
-            sources[:0] = [", ".join(f"{self.query.tables[a].name} {a}" for a in aliases[:2])]
+            tables = [f"{self.query.tables[alias].name} {alias}" for alias in aliases]
+            sources[:0] = [", ".join(tables[:2]), *tables[2:]]
         variables = "".join(f"{a} {self.query.tables[a].name}; " for a in hazard.aliases)
         for source in sources:
             present = [alias for alias in aliases if f" {alias}" in source]
