@@ -136,9 +136,12 @@ def parse() -> Options:
         parser.error("the published answers are for --scale 1")
     given.timeout = given.timeout or 60 + 6 * given.scale
     given.must_offload = MUST_OFFLOAD & set(_expand([n for n in given.queries if n != "tpch"]))
-    given.queries = [QUERIES[name] for name in _expand(given.queries)]
-    if vars(given).pop("no_indexes"):
-        given.queries = [replace(query, may_use_indexes=False) for query in given.queries]
+    # The listed queries measure scans, whichever group asks for them.
+    unindexed = QUERIES if vars(given).pop("no_indexes") else GROUPS["listed"]
+    given.queries = [
+        replace(QUERIES[name], sees_indexes=name not in unindexed)
+        for name in _expand(given.queries)
+    ]
     return Options(**vars(given))
 
 

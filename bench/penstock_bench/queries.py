@@ -13,7 +13,7 @@ class Query:
     dataset: str
     text: str
     via: str = ""  # prepare, cursor or copy
-    may_use_indexes: bool = True
+    sees_indexes: bool = False
 
     def statement(self, scale: float) -> str:
         return self.text.replace(":scale", str(scale))
@@ -24,11 +24,6 @@ class Query:
     @property
     def is_ordered(self) -> bool:
         return "ORDER BY" in self.text
-
-    @property
-    def sees_indexes(self) -> bool:
-        """The listed queries measure scans, whichever group asks for them."""
-        return self.may_use_indexes and self.name not in GROUPS["listed"]
 
 
 def _read(file: str, dataset: str) -> dict[str, Query]:
