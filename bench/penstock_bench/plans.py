@@ -82,8 +82,8 @@ def read_from(plan: Plan, source: str, not_visible: Mapping[str, int]) -> bool:
 def check_path(plan: Plan, path: PenstockPath, not_visible: Mapping[str, int]) -> None:
     nodes = _working_nodes(plan)
     for node in nodes:
-        if path.device not in ("auto", node.get("Device")):
-            raise BenchmarkError(f"it ran on the device {node.get('Device')}, not {path.device}")
+        if (device := node.get("Device")) != path.main_device:
+            raise BenchmarkError(f"it ran on the device {device}, not {path.main_device}")
     if not read_from(plan, path.source, not_visible):
         raise BenchmarkError(f"under {_LEAST_SHARE:.0%} came from {path.source}: {_blocks(nodes)}")
 
