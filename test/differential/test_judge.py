@@ -1,5 +1,6 @@
 """The judge's allowances, tried on forged answers. It needs a server for its own questions."""
 
+import dataclasses
 import unittest
 
 from penstock_differential.judge import Judge
@@ -62,3 +63,11 @@ class Allowances(unittest.TestCase):
         self.assertTrue(self.excused("ab", "plan", clause, DIVISION, ROWS))
         self.assertFalse(self.excused("ab", "plan", clause, OVERFLOW, ROWS))
         self.assertFalse(self.excused("ab", "plan", "1 / ((a.id) + 1) > 0", DIVISION, ROWS))
+
+    def test_a_join_key_can_fail_though_the_other_table_is_empty(self):
+        self.session.execute("CREATE TEMPORARY TABLE vacant (LIKE t)")
+        judge = self.judge("ab")
+        judge.query.tables["b"] = dataclasses.replace(TABLE, name="vacant")
+        for key, excused in (("1 / (a.id)", True), ("1 / ((a.id) + 1)", False)):
+            hazard = Hazard(f"{key} = (b.id)", "plan", ("a", "b"), "t a, vacant b")
+            self.assertEqual(judge.errors_may_differ(hazard, DIVISION, ROWS, ""), excused)

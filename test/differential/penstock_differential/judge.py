@@ -94,13 +94,14 @@ class Judge:
     def some_row_raises(self, hazard: Hazard, sql: str, sqlstate: str) -> bool:
         """Has stock evaluate the expression on one row at a time, passing over other errors.
 
-        A plan can apply it to a table's rows before they are joined, so those are tried too.
+        A plan can apply it to two tables' rows before the rest are joined, and can compute a join
+        key for one table's rows though the other has none, so those are tried too.
         """
         aliases = [alias for alias in hazard.aliases if f"({alias}." in sql]
         sources = [without_parameters(hazard.source)]
         if len(self.query.tables) > 1:
             tables = [f"{self.query.tables[alias].name} {alias}" for alias in aliases]
-            sources[:0] = [", ".join(tables[:2]), *tables[2:]]
+            sources[:0] = [", ".join(tables[:2]), *tables]
         variables = "".join(f"{a} {self.query.tables[a].name}; " for a in hazard.aliases)
         for source in sources:
             present = [alias for alias in aliases if f" {alias}" in source]
