@@ -8,8 +8,11 @@
 
 #include <math.h>
 
+#include "access/sysattr.h"
 #include "access/xact.h"
 #include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/restrictinfo.h"
@@ -39,6 +42,9 @@
 
 /* A row that comes back undecided costs this many times what it would in a stock scan. */
 #define RECHECK_FACTOR 1.5
+
+/* Bringing a page into shared buffers for an index lookup, in tuples. */
+#define REREAD_TUPLES 60
 
 /* A cached page's cost, as a share of reading it. */
 #define CACHED_SHARE 0.02
@@ -124,6 +130,58 @@ static double cached_share(RelOptInfo *rel, const RangeTblEntry *entry, List *ex
     return fmin((double)residency_of_columns(entry->relid, columns) / rel->pages, 1);
 }
 
+/* The table that an expression is a column of, if that column leads one of its indexes. */
+static Oid indexed_table(const PlannerInfo *root, const Var *column)
+{
+    const RelOptInfo *rel = IsA(column, Var) ? root->simple_rel_array[column->varno] : NULL;
+    ListCell *cell;
+
+    foreach(cell, rel ? rel->indexlist : NIL)
+        if (lfirst_node(IndexOptInfo, cell)->indexkeys[0] == column->varattno)
+            return root->simple_rte_array[column->varno]->relid;
+    return InvalidOid;
+}
+
+static bool equates_with_itself(const PlannerInfo *root, const RelOptInfo *rel, List *equal)
+{
+    Bitmapset *own = NULL, *others = NULL;
+    ListCell *cell;
+
+    foreach(cell, equal) {
+        const Var *column = (Var *)strip_implicit_coercions(lfirst(cell));
+
+        if (indexed_table(root, column) == root->simple_rte_array[rel->relid]->relid) {
+            Bitmapset **side = (Index)column->varno == rel->relid ? &own : &others;
+
+            *side = bms_add_member(*side, column->varattno - FirstLowInvalidHeapAttributeNumber);
+        }
+    }
+    return bms_overlap(own, others);
+}
+
+/* Whether a table is joined to itself, on the same indexed column on both sides. */
+static bool is_looked_up_again(const PlannerInfo *root, const RelOptInfo *rel)
+{
+    ListCell *cell;
+
+    foreach(cell, rel->joininfo) {
+        const RestrictInfo *join = lfirst(cell);
+
+        if (join->mergeopfamilies &&
+            equates_with_itself(root, rel, castNode(OpExpr, join->clause)->args))
+            return true;
+    }
+    for (int i = -1; (i = bms_next_member(rel->eclass_indexes, i)) >= 0;) {
+        List *equal = NIL;
+
+        foreach(cell, list_nth_node(EquivalenceClass, root->eq_classes, i)->ec_members)
+            equal = lappend(equal, lfirst_node(EquivalenceMember, cell)->em_expr);
+        if (equates_with_itself(root, rel, equal))
+            return true;
+    }
+    return false;
+}
+
 void cost_estimate(ScanEstimate *estimate, PlannerInfo *root, RelOptInfo *rel, List *on_device,
                    const RangeTblEntry *entry)
 {
@@ -150,6 +208,9 @@ void cost_estimate(ScanEstimate *estimate, PlannerInfo *root, RelOptInfo *rel, L
     estimate->backend =
         helping + rel->rows * rel->reltarget->cost.per_tuple +
         returned * (cpu_tuple_cost + rel->baserestrictcost.per_tuple - device.per_tuple);
+    estimate->rereading = rel->pages > (BlockNumber)NBuffers && is_looked_up_again(root, rel)
+                              ? matching * rel->pages * REREAD_TUPLES * cpu_tuple_cost
+                              : 0;
     estimate->staying =
         estimate->startup + filtering + helping + reading * (1 - cached * (1 - CACHED_SHARE));
 }

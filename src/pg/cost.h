@@ -11,6 +11,9 @@ typedef struct ScanEstimate {
     Cost engine;  /* the same however many processes feed it */
     Cost backend; /* shared among parallel processes */
     Cost staying; /* the total if the rows stay in the engine */
+
+    /* What lookups into the same table pay for pages that a stock scan would have left them. */
+    Cost rereading;
 } ScanEstimate;
 
 /* False where a path that is already known, or a table's size, rules an offloaded scan out. */

@@ -207,6 +207,8 @@ static void add_paths(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *e
         return;
     }
 
+    estimate.backend += estimate.rereading;
+
     Path *serial = make_path(root, rel, &estimate, 0);
     cost_staying_serial(root, serial, cost_of_stock_path(rel));
     add_path(rel, serial);
