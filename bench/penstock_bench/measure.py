@@ -27,23 +27,19 @@ class Result:
     warm_up_runs: int = 1
     ceiling: str | None = None
     seconds: list[float] = field(default_factory=list)
-    cpu_seconds: list[float] = field(default_factory=list)
+    mean_cpu: float | None = None  # seconds, of the server's processes in a warm run
     offloaded: str = ""
     plan: plans.Plan | None = None
     error: str | None = None
 
-    def _warm(self, values: list[float]) -> list[float]:
+    @property
+    def warm_seconds(self) -> list[float]:
         """Stock has just one run if it is there only for its answer."""
-        return values[self.warm_up_runs :] or values[-1:]
+        return self.seconds[self.warm_up_runs :] or self.seconds[-1:]
 
     @property
     def median(self) -> float:
-        return statistics.median(self._warm(self.seconds))
-
-    @property
-    def mean_cpu(self) -> float | None:
-        """A mean, because the kernel reports CPU time in steps of 10 ms."""
-        return statistics.mean(self._warm(self.cpu_seconds)) if self.cpu_seconds else None
+        return statistics.median(self.warm_seconds)
 
 
 @dataclass(frozen=True)
@@ -75,6 +71,7 @@ class QueryRunner:
         self._largest = max(self._heaps, key=lambda heap: heap.size)
         self._not_visible = {heap.table: heap.other_blocks for heap in self._heaps}
         self._expected: answers.Rows | None = None
+        self._cpu_before = 0.0
 
     def results(self) -> Iterator[Result]:
         """Measures each ceiling just before the first path that is compared with it."""
@@ -136,10 +133,14 @@ class QueryRunner:
         answers.check(self._expected, rows, ordered=self._query.is_ordered, same=same)
 
     def _time_in_server(self, result: Result, session: postgres.Session) -> None:
-        postmaster = self._bench.server.postmaster_pid
-        before = family_cpu_seconds(postmaster)
+        """Reading the CPU time takes a pause, so it is not done between warm runs."""
+        if len(result.seconds) <= result.warm_up_runs:
+            self._cpu_before = family_cpu_seconds(self._bench.server.postmaster_pid)
         self._time(result, partial(session.run, via=self._query.via), answers.identical)
-        result.cpu_seconds.append(family_cpu_seconds(postmaster) - before)
+
+    def _charge_cpu(self, result: Result) -> None:
+        spent = family_cpu_seconds(self._bench.server.postmaster_pid) - self._cpu_before
+        result.mean_cpu = spent / len(result.warm_seconds)
 
     def _stock(self) -> Result:
         """Runs once even if it is not to be timed, since it gives the right answer."""
@@ -150,6 +151,7 @@ class QueryRunner:
             ceilings.time_transport(paths.PREAD, 1, [f for h in self._heaps for f in h.files])
             while self._wants_another(result, runs if paths.STOCK in self._bench.paths else 1):
                 self._time_in_server(result, session)
+            self._charge_cpu(result)
             if self._options.answers and self._query.name in GROUPS["tpch"]:
                 published.check(self._options.answers, self._query.name, self._expected or [])
         return result
@@ -193,6 +195,7 @@ class QueryRunner:
                     result.warm_up_runs = filling_runs = filling_runs + 1
                 else:
                     self._check(result.plan, path)
+            self._charge_cpu(result)
         return result
 
     def _crowd(self, name: str, path: paths.PenstockPath) -> Result:
