@@ -5,6 +5,7 @@
  */
 #include "pg/fusion.h"
 
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -28,6 +29,8 @@
 
 /* Each of a top-N's few rounds returns up to N rows. */
 #define TOP_N_CANDIDATES 4
+
+#define FIRST_GROUPS 1024
 
 #define VALUES_PER_BUCKET 50
 #define INSURANCE_SHARE 0.1
@@ -194,6 +197,22 @@ static void discount_dropped_groups(Path *final, const Path *partial, int limit)
     final->total_cost = partial->total_cost + share * (final->total_cost - partial->total_cost);
 }
 
+/* An Aggregate clears a table for all its expected groups, which can take longer than the scan. */
+static void start_with_small_table(Path *aggregate)
+{
+    castNode(AggPath, aggregate)->numGroups = Min(((AggPath *)aggregate)->numGroups, FIRST_GROUPS);
+}
+
+/* One that does plans its batches by the number of groups. */
+static bool expects_to_spill(PlannerInfo *root, Path *aggregate, double groups)
+{
+    AggClauseCosts costs = {};
+
+    get_agg_clause_costs(root, AGGSPLIT_FINAL_DESERIAL, &costs);
+    return estimate_hashagg_tablesize(root, aggregate, &costs, groups) >
+           (double)get_hash_memory_limit();
+}
+
 static void offer_partial_aggregation(PlannerInfo *root, const Fusion *fusion, RelOptInfo *rel,
                                       PathTarget *target, Node *having, double groups)
 {
@@ -218,12 +237,15 @@ static void offer_partial_aggregation(PlannerInfo *root, const Fusion *fusion, R
     Path *partial = fusion_make_path(root, fusion, FUSED_AGGREGATE, stock,
                                      count_partial_groups(target->exprs, groups), fields);
 
+    start_with_small_table(stock);
     fusion_add_having(partial, comparisons);
 
     Path *final = make_aggregate(root, rel, partial, rel->reltarget, AGG_HASHED,
                                  AGGSPLIT_FINAL_DESERIAL, having, groups);
     if (fields)
         discount_dropped_groups(final, partial, linitial_int(fields));
+    if (!expects_to_spill(root, partial, groups))
+        start_with_small_table(final);
     offer(rel, final);
 }
 
