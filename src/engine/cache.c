@@ -316,7 +316,7 @@ uint32_t cache_look_up(struct task *task, uint8_t *pieces)
         memset(lookup->outcomes, PS_PIECE_MISSED, sizeof(lookup->outcomes));
         return 0;
     }
-    pthread_mutex_lock(&cache.lock);
+    host_lock_alertly(&cache.lock);
     visit.region = use_region(request);
     for (uint32_t i = 0; i < visit.column_count; i++)
         touch(visit.columns[i] = column_of(visit.region, task->program, i), now);

@@ -1,7 +1,6 @@
 #include "engine/gpu.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -214,13 +213,8 @@ void gpu_wait_alertly(struct buffer *buffer)
 {
     uint64_t until = host_now_ns() + PS_POLL_NS;
 
-    while (!gpu_finished(buffer, false)) {
-        if (host_now_ns() > until) {
-            gpu_finished(buffer, true);
-            return;
-        }
-        sched_yield();
-    }
+    for (bool sleeps = false; !gpu_finished(buffer, sleeps);)
+        sleeps = !host_poll_until(until);
 }
 
 uint8_t *gpu_allocate(unsigned device, size_t bytes)

@@ -12,6 +12,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#define LOCK_POLL_NS 200000
+
 [[gnu::format(printf, 1, 0)]]
 static void log_line(const char *format, va_list arguments)
 {
@@ -101,6 +103,21 @@ uint64_t host_now_ns(void)
 uint64_t host_thread_ns(void)
 {
     return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
+bool host_poll_until(uint64_t deadline_ns)
+{
+    return host_now_ns() < deadline_ns && sched_yield() == 0;
+}
+
+void host_lock_alertly(pthread_mutex_t *lock)
+{
+    for (uint64_t until = host_now_ns() + LOCK_POLL_NS; pthread_mutex_trylock(lock) != 0;) {
+        if (!host_poll_until(until)) {
+            pthread_mutex_lock(lock);
+            return;
+        }
+    }
 }
 
 /* The first two numbers in a file; zero where there is none, as in a limit of "max". */

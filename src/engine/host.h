@@ -2,6 +2,7 @@
 #ifndef PENSTOCK_ENGINE_HOST_H
 #define PENSTOCK_ENGINE_HOST_H
 
+#include <pthread.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -28,8 +29,15 @@ void host_place_thread(int node, unsigned peers);
 
 uint64_t host_now_ns(void);
 uint64_t host_thread_ns(void); /* the CPU time of the calling thread */
+
+/* One turn of a polling loop: lets other threads run, or returns false once the time is up. */
+bool host_poll_until(uint64_t deadline_ns);
+
+/* For a lock that is held for less time than it takes to wake a thread. */
+void host_lock_alertly(pthread_mutex_t *lock);
+
 unsigned host_cpus(void);
 uint64_t host_memory_bytes(void);
-uint64_t host_resident_bytes(void);
+uint64_t host_resident_bytes(void); /* without mapped files, which are the page cache's */
 
 #endif

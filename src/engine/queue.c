@@ -2,10 +2,20 @@
 
 #include <pthread.h>
 
+#include "engine/host.h"
 #include "engine/pulse.h"
 
+#define MOST_POLLING 4
+
+/* The idle workers of one GPU. */
+struct idlers {
+    pthread_cond_t has_work;
+    unsigned polling;
+    atomic_uint nudges; /* so many of those must look at the queue again, in place of sleepers */
+};
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t has_work[PS_MAX_DEVICES]; /* for each GPU's workers */
+static struct idlers idlers_of[PS_MAX_DEVICES];
 static unsigned devices;
 
 /* Exactly the clients that have waiting tasks. */
@@ -20,13 +30,22 @@ void queue_start(unsigned device_count)
 {
     devices = device_count;
     for (unsigned gpu = PS_DEVICE_GPU; gpu < devices; gpu++)
-        pthread_cond_init(&has_work[gpu], NULL);
+        pthread_cond_init(&idlers_of[gpu].has_work, NULL);
+}
+
+static bool nudge(struct idlers *idlers)
+{
+    if (idlers->nudges == idlers->polling)
+        return false;
+    idlers->nudges++;
+    return true;
 }
 
 bool queue_add(struct task *task)
 {
     struct client *client = task->client;
     unsigned device = task->request.device;
+    bool wakes[PS_MAX_DEVICES] = {};
 
     pthread_mutex_lock(&lock);
     if (has_tasks(client) && client->device != device) {
@@ -40,10 +59,12 @@ bool queue_add(struct task *task)
         STAILQ_INSERT_TAIL(&client->waiting_lookups, task, next);
     else
         STAILQ_INSERT_TAIL(&client->waiting, task, next);
+    for (unsigned gpu = PS_DEVICE_GPU; gpu < devices; gpu++)
+        wakes[gpu] = (device == gpu || device == PS_DEVICE_CPU) && !nudge(&idlers_of[gpu]);
     pthread_mutex_unlock(&lock);
     for (unsigned gpu = PS_DEVICE_GPU; gpu < devices; gpu++)
-        if (device == gpu || device == PS_DEVICE_CPU)
-            pthread_cond_signal(&has_work[gpu]);
+        if (wakes[gpu])
+            pthread_cond_signal(&idlers_of[gpu].has_work);
     return true;
 }
 
@@ -76,14 +97,30 @@ static struct client *next_for(unsigned gpu, struct client *favourite)
     return client;
 }
 
-struct task *queue_take(unsigned gpu, struct client *favourite, bool wait)
+static void await_nudge(struct idlers *idlers, uint64_t until)
 {
+    idlers->polling++;
+    pthread_mutex_unlock(&lock);
+    while (idlers->nudges == 0 && host_poll_until(until))
+        ;
+    host_lock_alertly(&lock);
+    idlers->polling--;
+    idlers->nudges -= idlers->nudges > 0;
+}
+
+struct task *queue_take(unsigned gpu, struct client *favourite, enum idling idling)
+{
+    struct idlers *idlers = &idlers_of[gpu];
+    uint64_t until = idling == IDLING_POLL ? host_now_ns() + PS_POLL_NS : 0;
     struct client *client;
 
     pthread_mutex_lock(&lock);
-    while (!(client = next_for(gpu, favourite)) && wait) {
+    while (!(client = next_for(gpu, favourite)) && idling != IDLING_RETURN) {
         pulse_rest();
-        pthread_cond_wait(&has_work[gpu], &lock);
+        if (idlers->polling < MOST_POLLING && host_now_ns() < until)
+            await_nudge(idlers, until);
+        else
+            pthread_cond_wait(&idlers->has_work, &lock);
         pulse_beat();
     }
 

@@ -26,6 +26,7 @@ static struct {
     int epoll;
     int listener;
     int supervisor;
+    uint64_t polls_until_ns;
     /* Else only the kernel points to them, and at exit they look lost. */
     LIST_HEAD(, client) clients;
 } server = {.supervisor = STDIN_FILENO};
@@ -167,6 +168,9 @@ static const char *queue_request(struct client *client, const struct ps_request 
         server.greeting.devices[request->device].problem[0])
         return "unusable device";
 
+    if (ps_request_is_brief(request))
+        server.polls_until_ns = host_now_ns() + PS_POLL_NS;
+
     struct task *task = task_create(client, request);
     if (queue_add(task))
         return NULL;
@@ -218,8 +222,11 @@ void server_run(const char *socket_path, const struct ps_greeting *engine)
 
     for (uint64_t swept_ns = 0;;) {
         struct epoll_event events[EVENTS_AT_ONCE];
-        int count = epoll_wait(server.epoll, events, EVENTS_AT_ONCE, PS_BEAT_MS);
+        bool polls = host_now_ns() < server.polls_until_ns;
+        int count = epoll_wait(server.epoll, events, EVENTS_AT_ONCE, polls ? 0 : PS_BEAT_MS);
 
+        if (count == 0)
+            host_poll_until(server.polls_until_ns);
         pulse_beat();
         if (host_now_ns() - swept_ns >= SWEEP_INTERVAL_MS * 1000000ull) {
             inventory_sweep();

@@ -48,6 +48,7 @@ struct worker {
     struct source *source;
     struct cpu_scratch *scratch;
     uint64_t turn_began_ns;
+    enum idling idling; /* after its last task */
 };
 
 static void land(struct flight *flight, enum ps_reply_status status)
@@ -226,10 +227,13 @@ static struct task *take_task(struct worker *worker, const struct flight *owing,
 {
     bool stays = owing && host_now_ns() - worker->turn_began_ns < LONGEST_TURN_NS;
     struct client *favourite = stays ? owing->task->client : NULL;
-    struct task *task = queue_take(worker->crew.gpu, favourite, wait);
+    struct task *task =
+        queue_take(worker->crew.gpu, favourite, wait ? worker->idling : IDLING_RETURN);
 
     if (task && task->client != favourite)
         worker->turn_began_ns = host_now_ns();
+    if (task)
+        worker->idling = ps_request_is_brief(&task->request) ? IDLING_POLL : IDLING_SLEEP;
     return task;
 }
 
@@ -295,6 +299,7 @@ static void start_crew(struct crew crew, struct ps_device_info *gpu)
         pthread_t thread;
 
         worker->crew = crew;
+        worker->idling = IDLING_SLEEP;
         for (int j = 0; j < BUFFERS_PER_WORKER; j++)
             worker->flights[j].buffer = buffers++;
         worker->scratch = map_memory(cpu_scratch_bytes, crew.numa_node);

@@ -63,7 +63,7 @@ static int receive_waiting(Channel *channel, void *message, size_t bytes, int *f
 
 bool channel_send(Channel *channel, const struct ps_request *request, int fd)
 {
-    channel->polls = request->device != PS_DEVICE_CPU && request->type != PS_REQUEST_CHUNK;
+    channel->polls = ps_request_is_brief(request);
     if (channel->broken || ps_send(channel->socket, request, sizeof(*request), fd) < 0)
         channel->broken = true;
     else if (request->type != PS_REQUEST_END)

@@ -22,9 +22,8 @@
 /* The line that the engine prints once it accepts connections. Its other lines are for the log. */
 #define PS_READY_LINE "ready"
 
-/* A GPU answers most requests but chunks within this time, so whoever waits polls before it sleeps.
- */
-#define PS_POLL_NS 200000
+/* Waking a thread takes as long as a brief request, so whoever awaits one first polls this long. */
+#define PS_POLL_NS 500000
 
 /* A slot belongs to the engine from a request until its reply, and otherwise to the backend. */
 #define PS_ARENA_SLOTS 128u
@@ -164,6 +163,12 @@ struct ps_request {
         } route;
     };
 };
+
+/* Whether the reply, and then the next request, is likely to come within PS_POLL_NS. */
+static inline bool ps_request_is_brief(const struct ps_request *request)
+{
+    return request->device != PS_DEVICE_CPU && request->type != PS_REQUEST_CHUNK;
+}
 
 enum ps_reply_status {
     PS_REPLY_DONE,
