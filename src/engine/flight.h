@@ -21,6 +21,7 @@ struct flight {
     struct buffer *buffer;
     struct task *task;
     enum stage stage;
+    bool is_resident;  /* in the page cache */
     uint64_t since_ns; /* when the present step began */
 
     /* Where the source put the pages, with PS_READ_SLACK after them. NULL: already on the GPU. */

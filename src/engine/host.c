@@ -180,8 +180,14 @@ uint64_t host_memory_bytes(void)
 
 uint64_t host_resident_bytes(void)
 {
-    uint64_t pages[2];
+    FILE *status = fopen("/proc/self/status", "re");
+    char line[256];
+    uint64_t kilobytes = 0;
 
-    read_numbers("/proc/self", "statm", pages);
-    return pages[1] * (uint64_t)getpagesize();
+    while (status && fgets(line, sizeof(line), status))
+        if (strncmp(line, "RssAnon:", 8) == 0 || strncmp(line, "RssShmem:", 9) == 0)
+            kilobytes += strtoull(strchr(line, ':') + 1, NULL, 10);
+    if (status)
+        fclose(status);
+    return kilobytes << 10;
 }

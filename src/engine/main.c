@@ -4,6 +4,7 @@
  * The server's background worker starts this. It is a program of its own, with none of
  * PostgreSQL's memory, so that a fault in a GPU driver cannot restart the cluster.
  */
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -21,6 +22,7 @@
 #include "engine/server.h"
 #include "engine/tables.h"
 #include "engine/worker.h"
+#include "storage/mapping.h"
 
 /* Past this many for a GPU, more threads mostly contend for memory bandwidth. */
 #define MAX_DEFAULT_THREADS 16
@@ -115,6 +117,9 @@ int main(int argc, char **argv)
              engine.threads == 1 ? "" : "s");
     cpu->memory_total = host_memory_bytes();
 
+    errno = -mappings_start_keeping(cpu->memory_total);
+    if (errno)
+        host_fail("could not start a thread: %m");
     workers_start(&devices, &engine);
     routing_start(&devices, argv[6][0] == '1', argv[7], &engine);
     tables_start();

@@ -40,13 +40,11 @@ static struct page_range file_span(const struct task *task, struct page_range ra
     return range;
 }
 
-static enum ps_read_path choose_freely(struct source *source, struct task *task,
-                                       struct page_range span)
+static enum ps_read_path choose_freely(struct source *source, struct task *task)
 {
     bool fits = page_bytes(task->request.relation_blocks) <= source->page_cache_budget;
 
-    if (!storage_file_should_bypass_cache(task->file, file_offset(task, span.first),
-                                          page_bytes(span.count), fits))
+    if (!storage_file_should_bypass_cache(task->file, fits))
         return PS_READ_PAGE_CACHE;
     if (peer_is_usable(source->peer, task) && routing_prefers_peer(task))
         return PS_READ_P2P;
@@ -54,15 +52,19 @@ static enum ps_read_path choose_freely(struct source *source, struct task *task,
                                                                 : PS_READ_DIRECT;
 }
 
-enum ps_read_path source_choose(struct source *source, struct task *task)
+enum ps_read_path source_choose(struct source *source, struct flight *flight)
 {
+    struct task *task = flight->task;
     enum ps_read_path wanted = task->request.read_path;
     struct page_range span = file_span(task, whole_chunk(task));
 
-    if (span.count == 0 || wanted == PS_READ_PAGE_CACHE)
+    flight->is_resident =
+        span.count > 0 && (wanted == PS_READ_AUTO || wanted == PS_READ_PAGE_CACHE) &&
+        storage_file_is_resident(task->file, file_offset(task, span.first), page_bytes(span.count));
+    if (span.count == 0 || flight->is_resident || wanted == PS_READ_PAGE_CACHE)
         return PS_READ_PAGE_CACHE;
     if (wanted == PS_READ_AUTO)
-        return choose_freely(source, task, span);
+        return choose_freely(source, task);
 
     if (wanted == PS_READ_DIRECT) {
         const char *obstacle = storage_reader_obstacle(&source->reader, task->file);
@@ -92,6 +94,18 @@ static void complete_in_host_buffer(struct flight *flight, struct page_range ran
     charge_time(flight, &flight->task->reply.read_ns);
 }
 
+static size_t read_run(const struct flight *flight, struct page_range run, uint8_t *to)
+{
+    const struct task *task = flight->task;
+    uint64_t offset = file_offset(task, run.first);
+    bool for_device =
+        task->request.device != PS_DEVICE_CPU && ps_mask_is_empty(&task->request.to_cache);
+
+    return flight->is_resident ? storage_file_read_resident(task->file, to, page_bytes(run.count),
+                                                            offset, for_device)
+                               : storage_file_read(task->file, to, page_bytes(run.count), offset);
+}
+
 void source_read_now(struct flight *flight, struct page_range range)
 {
     struct task *task = flight->task;
@@ -99,9 +113,7 @@ void source_read_now(struct flight *flight, struct page_range range)
     pulse_rest();
     for (struct page_range run = {range.first, 0}; next_run(task, range, PS_SOURCE_FILE, &run);)
         mark_unread(flight, run,
-                    storage_file_read(task->file,
-                                      flight->buffer->input.pages[run.first - range.first],
-                                      page_bytes(run.count), file_offset(task, run.first)));
+                    read_run(flight, run, flight->buffer->input.pages[run.first - range.first]));
     pulse_beat();
     complete_in_host_buffer(flight, range);
 }

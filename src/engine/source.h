@@ -12,7 +12,7 @@ struct source;
 struct source *source_create(struct peer *peer);
 
 /* Returns PS_READ_AUTO, with the reason in the task's reply, if the named path cannot be used. */
-enum ps_read_path source_choose(struct source *source, struct task *task);
+enum ps_read_path source_choose(struct source *source, struct flight *flight);
 
 /* PS_READ_PAGE_CACHE: reads a range now, to the start of the buffer. */
 void source_read_now(struct flight *flight, struct page_range range);

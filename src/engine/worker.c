@@ -152,7 +152,7 @@ static void start_chunk(struct worker *worker, struct flight *flight)
 {
     struct task *task = flight->task;
 
-    task->reply.read_path = (uint8_t)source_choose(worker->source, task);
+    task->reply.read_path = (uint8_t)source_choose(worker->source, flight);
     if (task->reply.read_path == PS_READ_AUTO) {
         land(flight, PS_REPLY_NO_READ_PATH);
     } else if (task->reply.read_path == PS_READ_PAGE_CACHE && sharing_is_possible(task)) {

@@ -5,18 +5,22 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "storage/mapping.h"
+
 #define RESIDENCY_PROBES 4
 #define REMEMBERED_FILES 4093
+
+/* A page fault maps this much, which a shorter read would not repay. */
+#define LEAST_COPY_BYTES 65536
 
 struct storage_file {
     atomic_uint references;
     int fd;
     int direct_fd;
-    uint8_t *window; /* an inaccessible mapping, only for mincore() */
+    struct mapping *mapping;
     size_t size;
     dev_t device;
     uint64_t identity;
@@ -60,7 +64,7 @@ struct storage_file *storage_file_open(int fd)
     file->direct_fd = reopen_direct(fd);
     file->size = (size_t)status.st_size;
     file->device = status.st_dev;
-    file->window = mmap(NULL, file->size, PROT_NONE, MAP_SHARED, fd, 0);
+    file->mapping = mapping_acquire(fd, &status);
     file->identity = (uint64_t)status.st_dev << 40 ^ status.st_ino;
     file->was_cold = *cold_entry(file) == file->identity;
     open_files++;
@@ -82,8 +86,7 @@ void storage_file_release(struct storage_file *file)
         *cold_entry(file) = 0;
     else if (file->bypassed)
         *cold_entry(file) = file->identity;
-    if (file->window != MAP_FAILED)
-        munmap(file->window, file->size);
+    mapping_release(file->mapping);
     if (file->direct_fd >= 0)
         close(file->direct_fd);
     close(file->fd);
@@ -103,6 +106,20 @@ size_t storage_file_read(struct storage_file *file, void *buffer, size_t bytes, 
     return got < 0 ? 0 : (size_t)got;
 }
 
+static bool is_mapped(const struct storage_file *file, uint64_t offset, size_t bytes)
+{
+    return file->mapping && offset + bytes <= file->size;
+}
+
+size_t storage_file_read_resident(struct storage_file *file, void *buffer, size_t bytes,
+                                  uint64_t offset, bool for_device)
+{
+    return bytes >= LEAST_COPY_BYTES && is_mapped(file, offset, bytes) &&
+                   mapping_copy(file->mapping, buffer, bytes, offset, for_device)
+               ? bytes
+               : storage_file_read(file, buffer, bytes, offset);
+}
+
 int storage_file_fd(const struct storage_file *file)
 {
     return file->fd;
@@ -119,28 +136,20 @@ int storage_file_direct_fd(const struct storage_file *file)
 }
 
 /* Samples, since asking about every page would cost 5% of reading them. */
-static bool mostly_resident(const struct storage_file *file, uint64_t offset, size_t bytes)
+bool storage_file_is_resident(const struct storage_file *file, uint64_t offset, size_t bytes)
 {
-    uint64_t page_mask = ~((uint64_t)getpagesize() - 1);
     int resident = 0;
 
-    if (file->window == MAP_FAILED || offset + bytes > file->size)
+    if (!is_mapped(file, offset, bytes))
         return true;
-    for (size_t probe = 0; probe < RESIDENCY_PROBES; probe++) {
-        uint64_t at = (offset + bytes * (2 * probe + 1) / RESIDENCY_PROBES / 2) & page_mask;
-        unsigned char in_core = 0;
-
-        if (mincore(file->window + at, 1, &in_core) == 0)
-            resident += in_core & 1;
-    }
+    for (size_t probe = 0; probe < RESIDENCY_PROBES; probe++)
+        resident += mapping_is_resident(file->mapping,
+                                        offset + bytes * (2 * probe + 1) / RESIDENCY_PROBES / 2);
     return resident > RESIDENCY_PROBES / 2;
 }
 
-bool storage_file_should_bypass_cache(struct storage_file *file, uint64_t offset, size_t bytes,
-                                      bool fits_in_memory)
+bool storage_file_should_bypass_cache(struct storage_file *file, bool fits_in_memory)
 {
-    if (mostly_resident(file, offset, bytes))
-        return false;
     if (file->was_cold && fits_in_memory) {
         file->warming = true;
         return false;

@@ -20,6 +20,13 @@ unsigned storage_open_files(void);
 /* Reads through the page cache. Returns the bytes read, fewer at an error or the end. */
 size_t storage_file_read(struct storage_file *file, void *buffer, size_t bytes, uint64_t offset);
 
+/* Whether most of a range seems to be in the page cache. */
+bool storage_file_is_resident(const struct storage_file *file, uint64_t offset, size_t bytes);
+
+/* Reads whole pages of such a range, and more quickly: see mapping.h. */
+size_t storage_file_read_resident(struct storage_file *file, void *buffer, size_t bytes,
+                                  uint64_t offset, bool for_device);
+
 int storage_file_fd(const struct storage_file *file);
 dev_t storage_file_device(const struct storage_file *file);
 
@@ -27,11 +34,10 @@ dev_t storage_file_device(const struct storage_file *file);
 int storage_file_direct_fd(const struct storage_file *file);
 
 /*
- * Whether a range is better read around the page cache. It is if it is not resident, unless the
- * previous scan found it so too and `fits_in_memory`: a table in repeated use should warm the
- * cache, as it would for stock PostgreSQL.
+ * Whether a range that is not resident is better read around the page cache. It is, unless the
+ * previous scan found the file cold too and `fits_in_memory`: a table in repeated use should warm
+ * the cache, as it would for stock PostgreSQL.
  */
-bool storage_file_should_bypass_cache(struct storage_file *file, uint64_t offset, size_t bytes,
-                                      bool fits_in_memory);
+bool storage_file_should_bypass_cache(struct storage_file *file, bool fits_in_memory);
 
 #endif

@@ -27,14 +27,13 @@ sub extra_descriptors
 
 sub arenas { return scalar(grep { /penstock-arena/ } split(/\n/, slurp_file("/proc/$_[0]/maps"))) }
 
-# The file of the table is looked for in the engine's descriptors and its mappings alike.
 sub holdings
 {
 	my ($server) = @_;
 	my $pid = engine_pid($server);
 	my $counts = engine_value($server,
 		'connections, open_files, query_memory_bytes, idle_memory_bytes, (SELECT count(*) FROM penstock.progress)');
-	my $files = grep { m{/base/} } descriptors($pid), split(/\n/, slurp_file("/proc/$pid/maps"));
+	my $files = grep { m{/base/} } descriptors($pid);
 
 	return "$counts|$files|" . arenas($pid);
 }
