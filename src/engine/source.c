@@ -98,12 +98,10 @@ static size_t read_run(const struct flight *flight, struct page_range run, uint8
 {
     const struct task *task = flight->task;
     uint64_t offset = file_offset(task, run.first);
-    bool for_device =
-        task->request.device != PS_DEVICE_CPU && ps_mask_is_empty(&task->request.to_cache);
 
-    return flight->is_resident ? storage_file_read_resident(task->file, to, page_bytes(run.count),
-                                                            offset, for_device)
-                               : storage_file_read(task->file, to, page_bytes(run.count), offset);
+    return flight->is_resident
+               ? storage_file_read_resident(task->file, to, page_bytes(run.count), offset)
+               : storage_file_read(task->file, to, page_bytes(run.count), offset);
 }
 
 void source_read_now(struct flight *flight, struct page_range range)

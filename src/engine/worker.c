@@ -25,8 +25,9 @@
 /* From the page cache, the CPU reads and scans this many pages at a time, to stay in its L2. */
 #define SLICE_PAGES 32u
 
-/* How long a worker waits for a drive before it looks for new tasks. */
-#define READ_POLL_NS 1000000
+/* How long a worker waits for a drive: with a free buffer, it must also look for new tasks. */
+#define SHORT_READ_WAIT_NS 1000000
+#define LONG_READ_WAIT_NS 50000000
 
 /* To turn to another client, a thread must merge its subtotals. With many, it stays this long. */
 #define LONGEST_TURN_NS 4000000
@@ -256,7 +257,9 @@ static void work_once(struct worker *worker)
         take_off(worker, idle, task);
     if (owing && owing->stage == STAGE_OWING)
         settle(worker, NULL);
-    if (reading && finish_read(worker, task || owing || on_gpu ? 0 : READ_POLL_NS))
+
+    long wait_ns = idle ? SHORT_READ_WAIT_NS : LONG_READ_WAIT_NS;
+    if (reading && finish_read(worker, task || owing || on_gpu ? 0 : wait_ns))
         return;
     if (on_gpu && !task && !owing)
         wait_for_gpu(worker, on_gpu);

@@ -112,10 +112,10 @@ static bool is_mapped(const struct storage_file *file, uint64_t offset, size_t b
 }
 
 size_t storage_file_read_resident(struct storage_file *file, void *buffer, size_t bytes,
-                                  uint64_t offset, bool for_device)
+                                  uint64_t offset)
 {
     return bytes >= LEAST_COPY_BYTES && is_mapped(file, offset, bytes) &&
-                   mapping_copy(file->mapping, buffer, bytes, offset, for_device)
+                   mapping_copy(file->mapping, buffer, bytes, offset)
                ? bytes
                : storage_file_read(file, buffer, bytes, offset);
 }

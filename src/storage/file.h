@@ -25,7 +25,7 @@ bool storage_file_is_resident(const struct storage_file *file, uint64_t offset, 
 
 /* Reads whole pages of such a range, and more quickly: see mapping.h. */
 size_t storage_file_read_resident(struct storage_file *file, void *buffer, size_t bytes,
-                                  uint64_t offset, bool for_device);
+                                  uint64_t offset);
 
 int storage_file_fd(const struct storage_file *file);
 dev_t storage_file_device(const struct storage_file *file);

@@ -11,10 +11,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
 #define SLOTS 4093
 #define SWEEP_SECONDS 2
 #define IDLE_SWEEPS 30
@@ -173,7 +169,8 @@ static bool pay_for(struct mapping *mapping, size_t bytes)
     return true;
 }
 
-static void copy_through_cache(uint8_t *to, const uint8_t *from, size_t bytes)
+/* Ordinary stores, even for a GPU: those that go around the caches halve a core's rate. */
+static void copy_with_prefetching(uint8_t *to, const uint8_t *from, size_t bytes)
 {
     for (size_t at = 0; at < bytes; at += MAPPING_COPY_UNIT) {
         __builtin_prefetch(from + at + PREFETCH_BYTES, 0, 2);
@@ -181,21 +178,7 @@ static void copy_through_cache(uint8_t *to, const uint8_t *from, size_t bytes)
     }
 }
 
-static void copy_around_cache(uint8_t *to, const uint8_t *from, size_t bytes)
-{
-#ifdef __SSE2__
-    for (size_t at = 0; at < bytes; at += MAPPING_COPY_UNIT) {
-        __builtin_prefetch(from + at + PREFETCH_BYTES, 0, 2);
-        for (size_t i = 0; i < MAPPING_COPY_UNIT / sizeof(__m128i); i++)
-            _mm_stream_si128((__m128i *)(to + at) + i, ((const __m128i *)(from + at))[i]);
-    }
-    _mm_sfence();
-#else
-    copy_through_cache(to, from, bytes);
-#endif
-}
-
-bool mapping_copy(struct mapping *mapping, void *to, size_t bytes, uint64_t offset, bool for_device)
+bool mapping_copy(struct mapping *mapping, void *to, size_t bytes, uint64_t offset)
 {
     sigjmp_buf fault;
 
@@ -207,7 +190,7 @@ bool mapping_copy(struct mapping *mapping, void *to, size_t bytes, uint64_t offs
     }
     escape = &fault;
     atomic_signal_fence(memory_order_seq_cst);
-    (for_device ? copy_around_cache : copy_through_cache)(to, mapping->start + offset, bytes);
+    copy_with_prefetching(to, mapping->start + offset, bytes);
     atomic_signal_fence(memory_order_seq_cst);
     escape = NULL;
     return true;

@@ -24,15 +24,13 @@ void mapping_release(struct mapping *mapping);
 /* Whether the page at an offset is in the page cache. */
 bool mapping_is_resident(const struct mapping *mapping, uint64_t offset);
 
-/* A copy's addresses and length are multiples of this. */
+/* A copy's length is a multiple of this. */
 #define MAPPING_COPY_UNIT 64
 
 /*
  * False if the caller must read for itself: until the file has been read once over, which is about
- * what its page tables cost, and where it has been cut short or cannot be read. With `for_device`
- * the copy goes around the CPU's caches.
+ * what its page tables cost, and where it has been cut short or cannot be read.
  */
-bool mapping_copy(struct mapping *mapping, void *to, size_t bytes, uint64_t offset,
-                  bool for_device);
+bool mapping_copy(struct mapping *mapping, void *to, size_t bytes, uint64_t offset);
 
 #endif

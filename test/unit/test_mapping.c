@@ -18,7 +18,7 @@ struct sample {
 };
 
 static struct sigaction on_bus_error;
-static alignas(MAPPING_COPY_UNIT) uint8_t written[FILE_BYTES], copied[FILE_BYTES];
+static uint8_t written[FILE_BYTES], copied[FILE_BYTES];
 
 static void write_sample(const struct sample *sample, unsigned seed)
 {
@@ -35,10 +35,10 @@ static struct mapping *acquire(const struct sample *sample)
     return mapping_acquire(sample->fd, &status);
 }
 
-static bool copies(struct mapping *mapping, size_t bytes, size_t offset, bool for_device)
+static bool copies(struct mapping *mapping, size_t bytes, size_t offset)
 {
     memset(copied, 0, sizeof(copied));
-    if (!mapping_copy(mapping, copied, bytes, offset, for_device))
+    if (!mapping_copy(mapping, copied, bytes, offset))
         return false;
     assert_memory_equal(copied, written + offset, bytes);
     return true;
@@ -52,7 +52,7 @@ static struct sample make_sample(void)
     sample.fd = mkstemp(sample.path);
     write_sample(&sample, 0);
     sample.mapping = acquire(&sample);
-    assert_false(copies(sample.mapping, FILE_BYTES, 0, false));
+    assert_false(copies(sample.mapping, FILE_BYTES, 0));
     return sample;
 }
 
@@ -69,9 +69,9 @@ static void later_scans_see_later_writes(void **)
 
     mapping_release(sample.mapping);
     sample.mapping = acquire(&sample);
-    for (unsigned seed = 1; seed <= 4; seed++) {
+    for (unsigned seed = 1; seed <= 2; seed++) {
         write_sample(&sample, seed);
-        assert_true(copies(sample.mapping, FILE_BYTES - 8192, 8192, seed % 2));
+        assert_true(copies(sample.mapping, FILE_BYTES - 8192, 8192));
     }
     remove_sample(&sample);
 }
@@ -82,11 +82,11 @@ static void a_file_that_is_cut_short_fails_only_the_copy(void **)
 
     /* cmocka has put its own handler in place of the one under test. */
     sigaction(SIGBUS, &on_bus_error, NULL);
-    assert_true(copies(sample.mapping, FILE_BYTES, 0, false));
+    assert_true(copies(sample.mapping, FILE_BYTES, 0));
     assert_int_equal(ftruncate(sample.fd, FILE_BYTES / 2), 0);
-    assert_false(copies(sample.mapping, FILE_BYTES, 0, false));
-    assert_false(copies(sample.mapping, FILE_BYTES, 0, true));
-    assert_true(copies(sample.mapping, FILE_BYTES / 2, 0, false));
+    assert_false(copies(sample.mapping, FILE_BYTES, 0));
+    assert_false(copies(sample.mapping, 8192, FILE_BYTES / 2));
+    assert_true(copies(sample.mapping, FILE_BYTES / 2, 0));
     remove_sample(&sample);
 }
 
@@ -99,7 +99,7 @@ static void a_file_that_outgrows_the_budget_is_read(void **)
     struct mapping *larger = acquire(&sample);
     assert_ptr_not_equal(larger, sample.mapping);
     for (size_t read = 0; read < 2 * BUDGET_BYTES; read += FILE_BYTES)
-        assert_false(copies(larger, FILE_BYTES, 0, false));
+        assert_false(copies(larger, FILE_BYTES, 0));
     mapping_release(larger);
     remove_sample(&sample);
 }
