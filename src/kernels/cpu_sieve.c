@@ -119,8 +119,7 @@ PS_FN bool sieve_by_table(struct survivors *restrict sieve, struct batch *batch,
 }
 
 /* Callers pass a constant `width`, to get a loop without it. */
-PS_FN void sieve_by_keys(struct survivors *restrict sieve, struct cached_column column,
-                         uint32_t width, struct key_bitmap bitmap)
+PS_FN void sieve_by_keys(struct survivors *restrict sieve, struct key_test test, uint32_t width)
 {
     uint32_t count = sieve->count;
     uint32_t kept = 0;
@@ -129,30 +128,33 @@ PS_FN void sieve_by_keys(struct survivors *restrict sieve, struct cached_column 
         uint32_t row = sieve->rows[i];
 
         sieve->rows[kept] = row;
-        kept += may_hold_key(bitmap, cached_number(&column, width, row));
+        kept += may_match(test.window, cached_number(&test.column, width, row));
     }
     sieve->count = kept;
 }
 
-/* The probe itself is still to be run, on the rows that may have a match. */
-PS_FN void sieve_for_probe(struct survivors *sieve, const struct batch *batch, uint32_t rows)
+/* `first` is the instruction of the first tally, which is already done. */
+PS_FN void sieve_by_joins(struct survivors *sieve, struct batch *batch, uint32_t first,
+                          uint32_t rows)
 {
-    const struct ps_instruction *steps = PS_INSTRUCTIONS(batch->program) + sieve->first_step;
+    for (uint32_t join = 0; can_test_keys(batch->program, batch->job, first, join); join++) {
+        struct key_test test = key_test_of(batch->program, batch->job, batch->columns, first, join);
+        uint32_t before = sieve->count;
 
-    if (!starts_probe_by_bitmap(batch->program, batch->job, sieve->first_step, 0))
-        return;
-
-    const struct cached_column *column = &batch->columns[steps[0].slot];
-    struct key_bitmap bitmap = key_bitmap_of(batch->job->joins);
-
-    if (!states_are_plain(column, rows, 0))
-        return;
-    if (column->width == 2)
-        sieve_by_keys(sieve, *column, 2, bitmap);
-    else if (column->width == 4)
-        sieve_by_keys(sieve, *column, 4, bitmap);
-    else
-        sieve_by_keys(sieve, *column, column->width, bitmap);
+        if (!states_are_plain(&test.column, rows, 0))
+            return;
+        if (test.column.width == 2)
+            sieve_by_keys(sieve, test, 2);
+        else if (test.column.width == 4)
+            sieve_by_keys(sieve, test, 4);
+        else
+            sieve_by_keys(sieve, test, test.column.width);
+        for (uint32_t passed = 1; passed <= join; passed++)
+            batch->registers->tallies[passed] += before - sieve->count;
+        /* A NULL's stored number can pass. */
+        if (!is_exact(&test) || test.column.states)
+            return;
+    }
 }
 
 PS_FN bool sieve_by_stage(struct survivors *sieve, struct batch *batch, uint32_t rows)
@@ -193,6 +195,6 @@ void cpu_sieve(struct survivors *sieve, struct batch *batch, const struct cached
     at = sieve->first_step;
     if (at < program->instruction_count && steps[at].opcode == PS_OP_TALLY) {
         batch->registers->tallies[steps[sieve->first_step++].slot] += sieve->count;
-        sieve_for_probe(sieve, batch, rows);
+        sieve_by_joins(sieve, batch, at, rows);
     }
 }

@@ -23,13 +23,6 @@ struct range_test {
     bool keep_nulls;
 };
 
-struct key_test {
-    struct cached_column column;
-    struct key_bitmap bitmap;
-    uint64_t least; /* a key that is more than `span` above it has no match */
-    uint64_t span;
-};
-
 /* A block's, for one piece. */
 struct sieve {
     struct range_test ranges[SIEVE_RANGES];
@@ -67,32 +60,17 @@ PS_FN uint32_t prepare_ranges(struct range_test *tests, const struct ps_program 
     return count;
 }
 
-/*
- * From the instruction `first` on, each is a tally, a column and a probe. The sieve counts the rows
- * that it removes, so it goes past a join only if it can tell how many matches a row has there.
- */
 PS_FN uint32_t prepare_keys(struct key_test *tests, const struct ps_program *program,
                             const struct scan_job *job, const struct cached_column *columns,
                             uint32_t first)
 {
-    const struct ps_instruction *steps = PS_INSTRUCTIONS(program);
     uint32_t join = warp_lane();
-    uint32_t at = first + 3 * join;
-    bool is_usable = join < program->join_count &&
-                     starts_probe_by_bitmap(program, job, at + 1, join) &&
-                     steps[at].opcode == PS_OP_TALLY;
-    bool is_exact = is_usable && !job->joins[join].counters->keys_collide;
+    bool is_usable = can_test_keys(program, job, first, join);
 
-    if (is_usable) {
-        struct key_bitmap bitmap = key_bitmap_of(&job->joins[join]);
-        struct key_test test = {columns[steps[at + 1].slot], bitmap,
-                                window_start(&job->joins[join]),
-                                is_exact ? bitmap.mask : UINT64_MAX};
+    if (is_usable)
+        tests[join] = key_test_of(program, job, columns, first, join);
 
-        tests[join] = test;
-    }
-
-    uint32_t exact_joins = leading_threads(is_exact);
+    uint32_t exact_joins = leading_threads(is_usable && is_exact(&tests[join]));
     return min32(leading_threads(is_usable), exact_joins + 1);
 }
 
@@ -173,13 +151,11 @@ PS_FN uint32_t rows_inside(const struct range_test *test, uint32_t first)
 
 PS_FN uint32_t rows_with_keys(const struct key_test *test, uint32_t first, uint32_t wanted)
 {
-    struct key_bitmap bitmap = test->bitmap;
+    struct key_window window = test->window;
     uint64_t base = (uint64_t)test->column.base;
-    uint64_t least = test->least;
-    uint64_t span = test->span;
 
     return test_column(&test->column, first, wanted, [=](uint64_t number) {
-        return base + number - least <= span && may_hold_key(bitmap, (int64_t)(base + number));
+        return may_match(window, (int64_t)(base + number));
     });
 }
 

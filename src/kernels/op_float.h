@@ -24,7 +24,7 @@ PS_FN int compare_floats(struct value a, struct value b)
     bool x_nan = x != x;
     bool y_nan = y != y;
 
-    return x_nan | y_nan ? PS_ORDER(x_nan, y_nan) : PS_ORDER(x, y);
+    return PS_ORDER(x, y) | (PS_ORDER(x_nan, y_nan) & -(x_nan | y_nan));
 }
 
 PS_FN struct value op_cmp_float(const struct operands *in)

@@ -27,11 +27,22 @@ PS_FN struct value checked_abs(int64_t a)
     return a < 0 ? checked_sub(0, a) : int_value(a);
 }
 
+/*
+ * `b` is neither 0 nor -1. Many CPUs divide doubles ten times as fast as 64-bit integers, and up to
+ * 2^51 no rounding of a quotient reaches the next whole number.
+ */
+PS_FN int64_t quotient_of(int64_t a, int64_t b)
+{
+    bool is_narrow = (uint64_t)((a ^ a >> 63) | (b ^ b >> 63)) >> 51 == 0;
+
+    return PS_LANES > 1 && is_narrow ? (int64_t)((double)a / (double)b) : a / b;
+}
+
 PS_FN struct value checked_mod(int64_t a, int64_t b)
 {
     if (b == 0)
         return undecided();
-    return int_value(b == -1 ? 0 : a % b);
+    return int_value(b == -1 ? 0 : a - quotient_of(a, b) * b);
 }
 
 PS_FN struct value fit_width(const struct operands *in, struct value value)
@@ -75,7 +86,7 @@ PS_FN struct value op_div_int(const struct operands *in)
         return undecided();
     if (in->b.bits == -1)
         return fit_width(in, checked_sub(0, in->a.bits));
-    return int_value(in->a.bits / in->b.bits);
+    return int_value(quotient_of(in->a.bits, in->b.bits));
 }
 
 PS_FN struct value op_mod_int(const struct operands *in)

@@ -155,8 +155,10 @@ PS_FN enum repertoire repertoire_of(struct value text, bool utf8)
     for (int32_t i = 0; i < text.aux; i++) {
         const uint8_t *at = bytes_of(text) + i;
 
-        if (*at < 0x80)
+        if (*at < 0x80) {
+            i += load64(at) & EVERY_BYTE << 7 ? 0 : 7;
             continue;
+        }
         if (!utf8 || (i + 1 < text.aux && load16(at) == 0xb0c4) ||
             (i + 2 < text.aux && (load32(at) & 0xffffff) == 0xaa84e2))
             return MAY_BECOME_ASCII;

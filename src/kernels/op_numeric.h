@@ -248,8 +248,8 @@ PS_FN __int128 magnitude_of(__int128 x)
 /* `divisor` is positive, and `rounding` an enum ps_rounding. Halves go away from zero. */
 PS_FN __int128 divide_rounding(__int128 dividend, int64_t divisor, int rounding)
 {
-    __int128 quotient =
-        dividend == (int64_t)dividend ? (int64_t)dividend / divisor : dividend / divisor;
+    __int128 quotient = dividend == (int64_t)dividend ? quotient_of((int64_t)dividend, divisor)
+                                                      : dividend / divisor;
     __int128 rest = dividend - quotient * divisor;
     bool away = rounding == PS_NEAREST ? 2 * magnitude_of(rest) >= divisor
                 : rounding == PS_DOWN  ? rest < 0

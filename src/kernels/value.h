@@ -82,7 +82,7 @@ PS_FN struct value constant_value(const struct ps_program *program, uint32_t ind
 }
 
 /* Comparison functions return PS_LT, PS_EQ or PS_GT. */
-#define PS_ORDER(a, b) ((a) < (b) ? PS_LT : (a) == (b) ? PS_EQ : PS_GT)
+#define PS_ORDER(a, b) (((a) < (b)) * PS_LT | ((a) == (b)) * PS_EQ | ((a) > (b)) * PS_GT)
 
 PS_FN struct value comparison(const struct operands *in, int order)
 {
