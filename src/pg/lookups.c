@@ -19,6 +19,8 @@
 #define ZONE_START INT64CONST(-2208988800)
 #define ZONE_END INT64CONST(4102444800)
 
+#define SMALL_SET_SLOTS 2048
+
 static const Const *bytea_constant(const void *bytes, Size length)
 {
     return makeConst(BYTEAOID, -1, InvalidOid, -1,
@@ -95,10 +97,12 @@ const Const *lookup_enum(Oid type)
     return bytea_constant(steps.data, (Size)steps.len);
 }
 
-/* Nearly half stay empty, which ends a search soon. */
+/* Nearly half stay empty, which ends a search soon; of a small set, nearly all. */
 static uint32 slots_for(const List *members)
 {
-    return (uint32)list_length(members) * 15 / 8 + 1;
+    uint32 count = (uint32)list_length(members);
+
+    return Max(count * 15 / 8, Min(count * 16, SMALL_SET_SLOTS)) + 1;
 }
 
 static int64 word_of(const Const *value)
