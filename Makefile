@@ -51,8 +51,11 @@ objdirs:
 # The executables, which share no flags or headers with PostgreSQL
 
 TOOL_CFLAGS ?= -O3 -g
+# After 512-bit vectors, some Xeons run all of PostgreSQL a fifth slower.
+VECTOR_WIDTH := $(if $(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/null)),-mprefer-vector-width=256)
 tool_flags = $(DIALECT) -D_GNU_SOURCE -I$(top)/src -iquote $(top) -MMD -MP -pthread \
-	-fno-strict-aliasing -ffp-contract=off -fno-math-errno -fno-trapping-math $(WARNINGS) $(TOOL_CFLAGS)
+	-fno-strict-aliasing -ffp-contract=off -fno-math-errno -fno-trapping-math $(VECTOR_WIDTH) \
+	$(WARNINGS) $(TOOL_CFLAGS)
 objects = $(patsubst %.c,obj/%.o,$(call sources,$(1)))
 
 LIBRARY_OBJS = $(call objects,src/protocol/*.c src/kernels/*.c src/storage/*.c)
