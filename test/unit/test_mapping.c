@@ -1,6 +1,7 @@
 /* Copies from a kept mapping, while its file changes. */
 #include "fixture.h"
 
+#include <err.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -50,6 +51,8 @@ static struct sample make_sample(void)
     struct sample sample = {.path = "/tmp/penstock-mapping-XXXXXX"};
 
     sample.fd = mkstemp(sample.path);
+    if (sample.fd < 0)
+        err(1, "could not create %s", sample.path);
     write_sample(&sample, 0);
     sample.mapping = acquire(&sample);
     assert_false(copies(sample.mapping, FILE_BYTES, 0));
