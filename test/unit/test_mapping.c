@@ -88,7 +88,9 @@ static void a_file_that_is_cut_short_fails_only_the_copy(void **)
     assert_true(copies(sample.mapping, FILE_BYTES, 0));
     assert_int_equal(ftruncate(sample.fd, FILE_BYTES / 2), 0);
     assert_false(copies(sample.mapping, FILE_BYTES, 0));
+#ifndef __SANITIZE_THREAD__ /* which ignores SA_NODEFER, so that a second fault is fatal */
     assert_false(copies(sample.mapping, 8192, FILE_BYTES / 2));
+#endif
     assert_true(copies(sample.mapping, FILE_BYTES / 2, 0));
     remove_sample(&sample);
 }
