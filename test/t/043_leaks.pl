@@ -27,6 +27,8 @@ sub extra_descriptors
 
 sub arenas { return scalar(grep { /penstock-arena/ } split(/\n/, slurp_file("/proc/$_[0]/maps"))) }
 
+sub table_mappings { return scalar(grep { m{/base/} } split(/\n/, slurp_file("/proc/$_[0]/maps"))) }
+
 sub holdings
 {
 	my ($server) = @_;
@@ -128,6 +130,12 @@ close($dropped);
 ok(eventually(sub { holdings($node) =~ /^1\|0\|0\|\d+\|0\|0\|1$/ }), 'the engine lets go of the file');
 is($session->query_safe('SELECT count(*) FROM penstock.cache'), 0, 'and of what it cached');
 $session->quit;
+
+# A mapping is kept for as long as its file is. One that any query above has leaked would stay for good.
+my $engine = engine_pid($node);
+ok(table_mappings($engine), 'the table of those queries is mapped');
+stock($node, 'VACUUM FULL accounts; VACUUM FREEZE accounts; CHECKPOINT');
+ok(eventually(sub { !table_mappings($engine) }), 'no mapping outlives its file');
 
 for my $mode (qw(fast immediate))
 {
